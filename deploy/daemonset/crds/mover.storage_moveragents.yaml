@@ -1,0 +1,94 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: moveragents.mover.storage
+spec:
+  group: mover.storage
+  names:
+    kind: MoverAgent
+    listKind: MoverAgentList
+    plural: moveragents
+    singular: moveragent
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.version
+      name: Version
+      type: string
+    - jsonPath: .status.hosts
+      name: Hosts
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: MoverAgent is what the agent of the node of the same name says
+          of itself.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          status:
+            description: MoverAgentStatus is how to reach an agent, and what it can
+              reach.
+            properties:
+              hosts:
+                description: Hosts are the addresses at which it listens on the UDP
+                  Port.
+                items:
+                  type: string
+                type: array
+              port:
+                format: int32
+                type: integer
+              publicKey:
+                description: PublicKey is an Ed25519 key. Its private half never leaves
+                  the node.
+                format: byte
+                type: string
+              roots:
+                items:
+                  description: Root is a host directory that an agent has mounted.
+                  properties:
+                    freeBytes:
+                      format: int64
+                      type: integer
+                    path:
+                      type: string
+                  required:
+                  - freeBytes
+                  - path
+                  type: object
+                type: array
+              version:
+                type: string
+            required:
+            - port
+            - publicKey
+            - version
+            type: object
+        required:
+        - status
+        type: object
+    served: true
+    storage: true
+    subresources: {}

@@ -1,0 +1,290 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: transfers.mover.storage
+spec:
+  group: mover.storage
+  names:
+    kind: Transfer
+    listKind: TransferList
+    plural: transfers
+    singular: transfer
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.source.node
+      name: From
+      type: string
+    - jsonPath: .spec.destination.node
+      name: To
+      type: string
+    - jsonPath: .spec.round
+      name: Round
+      type: integer
+    - jsonPath: .status.source.state
+      name: State
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Transfer is the controller's order to two agents, and their progress.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: TransferSpec is the order.
+            properties:
+              audit:
+                description: Audit also reads both copies whole.
+                type: boolean
+              bytesPerSecond:
+                description: BytesPerSecond limits the rate on the wire; 0 is no limit.
+                format: int64
+                type: integer
+              closed:
+                description: Closed ends the transfer for good.
+                type: boolean
+              destination:
+                description: Endpoint is a directory on a node.
+                properties:
+                  hosts:
+                    description: Hosts are addresses of the node, to try beside those
+                      that its agent publishes.
+                    items:
+                      type: string
+                    type: array
+                  node:
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: cannot be changed
+                      rule: self == oldSelf
+                  path:
+                    maxLength: 4096
+                    type: string
+                    x-kubernetes-validations:
+                    - message: cannot be changed
+                      rule: self == oldSelf
+                required:
+                - node
+                - path
+                type: object
+              devices:
+                description: Devices allows device nodes.
+                type: boolean
+              erase:
+                description: Erase, on a closed transfer, has that side delete what
+                  is left of its directory.
+                enum:
+                - source
+                - destination
+                type: string
+              final:
+                description: Final makes a change to the source an error, and seals
+                  the copy once verified.
+                type: boolean
+              round:
+                description: Round is raised for each pass.
+                format: int64
+                minimum: 1
+                type: integer
+              source:
+                description: Endpoint is a directory on a node.
+                properties:
+                  hosts:
+                    description: Hosts are addresses of the node, to try beside those
+                      that its agent publishes.
+                    items:
+                      type: string
+                    type: array
+                  node:
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: cannot be changed
+                      rule: self == oldSelf
+                  path:
+                    maxLength: 4096
+                    type: string
+                    x-kubernetes-validations:
+                    - message: cannot be changed
+                      rule: self == oldSelf
+                required:
+                - node
+                - path
+                type: object
+            required:
+            - destination
+            - round
+            - source
+            type: object
+            x-kubernetes-validations:
+            - message: round cannot go down
+              rule: self.round >= oldSelf.round
+            - message: a closed transfer stays closed
+              rule: '!oldSelf.?closed.orValue(false) || self.?closed.orValue(false)'
+          status:
+            default: {}
+            description: TransferStatus has a part for each agent to write.
+            properties:
+              destination:
+                description: SideStatus is one agent's view.
+                properties:
+                  doneBytes:
+                    format: int64
+                    type: integer
+                  erased:
+                    description: 'Erased answers spec.erase: the directory is gone.'
+                    type: boolean
+                  message:
+                    type: string
+                  pin:
+                    description: Pin identifies the directory, and proves that it
+                      belongs to this transfer.
+                    type: string
+                  reason:
+                    type: string
+                  released:
+                    description: 'Released answers spec.closed: the agent has let
+                      go of the directory.'
+                    type: boolean
+                  result:
+                    description: Result is set once Round is verified. The destination's,
+                      in a final round, is the seal.
+                    properties:
+                      bytes:
+                        format: int64
+                        type: integer
+                      digest:
+                        type: string
+                      duration:
+                        type: string
+                      files:
+                        format: int64
+                        type: integer
+                      storedBytes:
+                        format: int64
+                        type: integer
+                      trustedXattrs:
+                        description: TrustedXattrs is false if the agent could not
+                          see trusted.* attributes.
+                        type: boolean
+                    required:
+                    - bytes
+                    - digest
+                    - duration
+                    - files
+                    - storedBytes
+                    - trustedXattrs
+                    type: object
+                  resumes:
+                    format: int64
+                    type: integer
+                  round:
+                    description: Round is the one that State is about.
+                    format: int64
+                    type: integer
+                  sentBytes:
+                    format: int64
+                    type: integer
+                  state:
+                    type: string
+                  totalBytes:
+                    format: int64
+                    type: integer
+                type: object
+              source:
+                description: SideStatus is one agent's view.
+                properties:
+                  doneBytes:
+                    format: int64
+                    type: integer
+                  erased:
+                    description: 'Erased answers spec.erase: the directory is gone.'
+                    type: boolean
+                  message:
+                    type: string
+                  pin:
+                    description: Pin identifies the directory, and proves that it
+                      belongs to this transfer.
+                    type: string
+                  reason:
+                    type: string
+                  released:
+                    description: 'Released answers spec.closed: the agent has let
+                      go of the directory.'
+                    type: boolean
+                  result:
+                    description: Result is set once Round is verified. The destination's,
+                      in a final round, is the seal.
+                    properties:
+                      bytes:
+                        format: int64
+                        type: integer
+                      digest:
+                        type: string
+                      duration:
+                        type: string
+                      files:
+                        format: int64
+                        type: integer
+                      storedBytes:
+                        format: int64
+                        type: integer
+                      trustedXattrs:
+                        description: TrustedXattrs is false if the agent could not
+                          see trusted.* attributes.
+                        type: boolean
+                    required:
+                    - bytes
+                    - digest
+                    - duration
+                    - files
+                    - storedBytes
+                    - trustedXattrs
+                    type: object
+                  resumes:
+                    format: int64
+                    type: integer
+                  round:
+                    description: Round is the one that State is about.
+                    format: int64
+                    type: integer
+                  sentBytes:
+                    format: int64
+                    type: integer
+                  state:
+                    type: string
+                  totalBytes:
+                    format: int64
+                    type: integer
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,412 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: volumemoves.mover.storage
+spec:
+  group: mover.storage
+  names:
+    kind: VolumeMove
+    listKind: VolumeMoveList
+    plural: volumemoves
+    singular: volumemove
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.namespace
+      name: Namespace
+      type: string
+    - jsonPath: .spec.claims
+      name: Claims
+      type: string
+    - jsonPath: .status.sourceNode
+      name: From
+      type: string
+    - jsonPath: .spec.targetNode
+      name: To
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: VolumeMove moves claims to another node. Its status is the journal
+          of the move.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: VolumeMoveSpec says what to move, and how.
+            properties:
+              bandwidthLimit:
+                anyOf:
+                - type: integer
+                - type: string
+                description: BandwidthLimit is in bytes a second, for all the claims
+                  together.
+                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                x-kubernetes-int-or-string: true
+              cancel:
+                description: Cancel undoes the move, unless it is committed.
+                type: boolean
+              claims:
+                description: Claims move together, under one commit.
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 32
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: set
+                x-kubernetes-validations:
+                - message: cannot be changed
+                  rule: self == oldSelf
+              cleanup:
+                description: Cleanup deletes the old copy once the move has succeeded.
+                type: boolean
+              cutover:
+                default: auto
+                description: Cutover is auto, or manual to wait in Ready until cutoverRequests
+                  is raised.
+                enum:
+                - auto
+                - manual
+                type: string
+              cutoverRequests:
+                description: CutoverRequests, when raised, asks for a cutover.
+                format: int64
+                minimum: 0
+                type: integer
+              devices:
+                description: Devices allows device nodes in the volumes.
+                type: boolean
+              maxDowntime:
+                default: 5m
+                description: |-
+                  MaxDowntime bounds the time from the fence to the commit. Past it, the
+                  workload returns to the source.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of 1s or more, such as 5m
+                  rule: duration(self) >= duration('1s')
+              namespace:
+                description: Namespace is that of the claims.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+                x-kubernetes-validations:
+                - message: cannot be changed
+                  rule: self == oldSelf
+              targetNode:
+                description: TargetNode is where the claims go.
+                maxLength: 253
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: cannot be changed
+                  rule: self == oldSelf
+              verify:
+                default: changed
+                description: Verify is changed, or full to read both copies whole
+                  before the commit.
+                enum:
+                - changed
+                - full
+                type: string
+            required:
+            - claims
+            - namespace
+            - targetNode
+            type: object
+            x-kubernetes-validations:
+            - message: cancel cannot be taken back
+              rule: '!oldSelf.?cancel.orValue(false) || self.?cancel.orValue(false)'
+          status:
+            description: VolumeMoveStatus is the journal. An intent is written here
+              before it is acted on.
+            properties:
+              abandoned:
+                description: Abandoned says why the last cutover was given up. The
+                  next must be asked for.
+                type: string
+              abort:
+                description: Abort is set once the move is being undone.
+                properties:
+                  keepCopy:
+                    description: KeepCopy leaves the destination alone, since it may
+                      hold data that is nowhere else.
+                    type: boolean
+                  message:
+                    type: string
+                  phase:
+                    description: Phase is Failed or Cancelled.
+                    type: string
+                required:
+                - message
+                - phase
+                type: object
+              committedAt:
+                description: CommittedAt is the point after which the move only goes
+                  forward.
+                format: date-time
+                type: string
+              conditions:
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              cutoverRequests:
+                description: CutoverRequests is the value of spec.cutoverRequests
+                  that was last acted on.
+                format: int64
+                type: integer
+              downtime:
+                description: Downtime runs from the fence until the workload was ready
+                  again.
+                type: string
+              fence:
+                description: Fence is set from the start of a cutover, until it is
+                  given up.
+                properties:
+                  number:
+                    description: Number is also the round of its final pass, so a
+                      seal from another fence commits nothing.
+                    format: int64
+                    type: integer
+                  pods:
+                    description: Pods is the number that were using the claims.
+                    format: int32
+                    type: integer
+                  startedAt:
+                    format: date-time
+                    type: string
+                required:
+                - number
+                - startedAt
+                type: object
+              message:
+                description: Message says what the move waits for, or why it ended
+                  as it did.
+                type: string
+              passes:
+                description: Passes is what the decision to cut over rests on.
+                properties:
+                  converged:
+                    description: Converged means that passes have stopped getting
+                      shorter.
+                    type: boolean
+                  ended:
+                    format: int64
+                    type: integer
+                  endedAt:
+                    format: date-time
+                    type: string
+                  last:
+                    description: Last is how long that one took.
+                    type: string
+                  round:
+                    description: Round is the pass that has been ordered, and Ended
+                      the last that has ended.
+                    format: int64
+                    type: integer
+                type: object
+              phase:
+                description: Phase sums up where a move stands.
+                type: string
+              pods:
+                description: Pods are those that used the claims on the target when
+                  the move ended.
+                items:
+                  type: string
+                type: array
+              progress:
+                description: Progress adds up the Transfers of a move.
+                properties:
+                  doneBytes:
+                    description: DoneBytes of TotalBytes have been dealt with in this
+                      pass.
+                    format: int64
+                    type: integer
+                  resumes:
+                    format: int64
+                    type: integer
+                  sentBytes:
+                    format: int64
+                    type: integer
+                  state:
+                    description: State is what the agents are doing.
+                    type: string
+                  totalBytes:
+                    format: int64
+                    type: integer
+                type: object
+              sourceNode:
+                type: string
+              step:
+                description: Step is what the controller does next. Each is safe to
+                  repeat.
+                type: string
+              volumes:
+                items:
+                  description: MovedVolume is the journal of one claim.
+                  properties:
+                    claim:
+                      type: string
+                    claimUID:
+                      description: |-
+                        UID is a type that holds unique ID values, including UUIDs.  Because we
+                        don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                        intent and helps make sure that UIDs and names do not get conflated.
+                      type: string
+                    helper:
+                      description: Helper names the temporary claim and the Transfer.
+                      type: string
+                    newVolume:
+                      description: NewVolume is the temporary claim's PersistentVolume.
+                      type: string
+                    oldVolume:
+                      description: OldVolume names the PersistentVolume that keeps
+                        the old copy after the commit.
+                      type: string
+                    result:
+                      description: Result is that of the latest pass.
+                      properties:
+                        bytes:
+                          format: int64
+                          type: integer
+                        digest:
+                          type: string
+                        duration:
+                          type: string
+                        files:
+                          format: int64
+                          type: integer
+                        storedBytes:
+                          format: int64
+                          type: integer
+                        trustedXattrs:
+                          description: TrustedXattrs is false if the agent could not
+                            see trusted.* attributes.
+                          type: boolean
+                      required:
+                      - bytes
+                      - digest
+                      - duration
+                      - files
+                      - storedBytes
+                      - trustedXattrs
+                      type: object
+                    sourcePath:
+                      type: string
+                    targetPath:
+                      type: string
+                    volume:
+                      type: string
+                    volumeUID:
+                      description: |-
+                        UID is a type that holds unique ID values, including UUIDs.  Because we
+                        don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                        intent and helps make sure that UIDs and names do not get conflated.
+                      type: string
+                  required:
+                  - claim
+                  - claimUID
+                  - helper
+                  - oldVolume
+                  - sourcePath
+                  - volume
+                  - volumeUID
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: the name may have at most 63 characters
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}

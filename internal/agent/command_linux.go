@@ -1,0 +1,114 @@
+// Package agent is the mover-agent program: a transfer agent on its own, or one
+// that takes its orders from the Transfers of a cluster.
+package agent
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+
+	"github.com/spf13/cobra"
+
+	"volume-mover/internal/exit"
+	"volume-mover/internal/version"
+	"volume-mover/transfer"
+)
+
+type options struct {
+	listen     string
+	http       string
+	stateDir   string
+	roots      []string
+	secretFile string
+	node       string
+	hosts      []string
+}
+
+// Command returns the program's command line.
+func Command() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{
+		Use:   "mover-agent",
+		Short: "Send and receive volume directories",
+		Long: "Send and receive volume directories.\n\n" +
+			"With --secret-file the agent runs on its own, and obeys whoever has the same\n" +
+			"secret. With --node it runs in a cluster, as `mover-ctl install` sets it up.",
+		Example: "  mover-agent --state-dir /var/lib/mover --root /srv --secret-file secret",
+		Version: version.String(),
+		Args:    cobra.NoArgs,
+		RunE:    exit.Run(func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) }),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.listen, "listen", ":7443", "UDP `HOST:PORT` for peers and mover-ctl")
+	flags.StringVar(&o.http, "http", "", "TCP `HOST:PORT` for /healthz and /readyz")
+	flags.StringVar(&o.stateDir, "state-dir", "/var/lib/volume-mover", "`DIR` for checkpoints, outside any volume")
+	flags.StringArrayVar(&o.roots, "root", nil, "`DIR` below which data may be read and written (repeatable)")
+	flags.StringVar(&o.secretFile, "secret-file", "", "`FILE` with the output of mover-ctl secret")
+	flags.StringVar(&o.node, "node", "", "`NAME` of the Kubernetes node that the agent runs on")
+	flags.StringSliceVar(&o.hosts, "advertise", nil, "`HOSTS` at which other nodes reach this one")
+	return cmd
+}
+
+func (o *options) validate() error {
+	switch {
+	case (o.secretFile == "") == (o.node == ""):
+		return exit.Usage("give --secret-file to run on its own, or --node to run in a cluster")
+	case o.secretFile != "" && len(o.roots) == 0:
+		return exit.Usage("give at least one --root, the directory that holds the data")
+	case o.listen == "":
+		return exit.Usage("--listen needs an address, such as :7443")
+	}
+	for i, root := range o.roots {
+		if info, err := os.Stat(root); err != nil || !info.IsDir() {
+			return fmt.Errorf("--root %q is not a directory; create it, or correct the path", root)
+		}
+		var err error
+		if o.roots[i], err = filepath.Abs(root); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *options) key(log *slog.Logger) (ed25519.PrivateKey, error) {
+	if o.secretFile != "" {
+		return transfer.KeyFromSecretFile(o.secretFile)
+	}
+	return nodeKey(o.stateDir, log)
+}
+
+func (o *options) run(ctx context.Context) (err error) {
+	if err := o.validate(); err != nil {
+		return err
+	}
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	key, err := o.key(log)
+	if err != nil {
+		return err
+	}
+	agent, err := transfer.Start(transfer.Config{
+		Listen: o.listen, StateDir: o.stateDir, Roots: o.roots, Key: key, Standalone: o.node == "", Log: log,
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, agent.Close()) }()
+	var ready atomic.Bool
+	stop, err := serveHealth(o.http, &ready)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	log.Info("listening", "address", agent.Addr().String(), "version", version.String(), "roots", o.roots)
+	if o.node != "" {
+		return runInCluster(ctx, o, agent, key, log, &ready)
+	}
+	ready.Store(true)
+	<-ctx.Done()
+	return nil
+}

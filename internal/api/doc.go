@@ -1,0 +1,31 @@
+// Package api defines the custom resources of mover.storage/v1alpha1.
+//
+// +kubebuilder:object:generate=true
+// +groupName=mover.storage
+// +versionName=v1alpha1
+package api
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+const (
+	// Namespace is where the agents, the controller and temporary claims live.
+	Namespace = "mover-system"
+	// AgentSelector selects the agents' pods.
+	AgentSelector = "app.kubernetes.io/name=mover-agent"
+	// MoveLabel holds the name of the VolumeMove that an object belongs to.
+	MoveLabel = "mover.storage/move"
+)
+
+// GroupVersion is that of all the kinds here.
+var GroupVersion = schema.GroupVersion{Group: "mover.storage", Version: "v1alpha1"}
+
+// AddToScheme registers the kinds.
+func AddToScheme(scheme *runtime.Scheme) {
+	scheme.AddKnownTypes(GroupVersion,
+		&VolumeMove{}, &VolumeMoveList{}, &Transfer{}, &TransferList{}, &MoverAgent{}, &MoverAgentList{})
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+}

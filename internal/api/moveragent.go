@@ -1,0 +1,44 @@
+package api
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// MoverAgent is what the agent of the node of the same name says of itself.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster
+// +kubebuilder:printcolumn:name=Version,type=string,JSONPath=`.status.version`
+// +kubebuilder:printcolumn:name=Hosts,type=string,JSONPath=`.status.hosts`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+type MoverAgent struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Status MoverAgentStatus `json:"status"`
+}
+
+// MoverAgentList is a list of MoverAgents.
+//
+// +kubebuilder:object:root=true
+type MoverAgentList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []MoverAgent `json:"items"`
+}
+
+// MoverAgentStatus is how to reach an agent, and what it can reach.
+type MoverAgentStatus struct {
+	Version string `json:"version"`
+	// PublicKey is an Ed25519 key. Its private half never leaves the node.
+	PublicKey []byte `json:"publicKey"`
+	// Hosts are the addresses at which it listens on the UDP Port.
+	Hosts []string `json:"hosts,omitempty"`
+	Port  int32    `json:"port"`
+	Roots []Root   `json:"roots,omitempty"`
+}
+
+// Root is a host directory that an agent has mounted.
+type Root struct {
+	Path      string `json:"path"`
+	FreeBytes int64  `json:"freeBytes"`
+}

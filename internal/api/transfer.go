@@ -1,0 +1,154 @@
+package api
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Transfer is the controller's order to two agents, and their progress.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=From,type=string,JSONPath=`.spec.source.node`
+// +kubebuilder:printcolumn:name=To,type=string,JSONPath=`.spec.destination.node`
+// +kubebuilder:printcolumn:name=Round,type=integer,JSONPath=`.spec.round`
+// +kubebuilder:printcolumn:name=State,type=string,JSONPath=`.status.source.state`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+type Transfer struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec TransferSpec `json:"spec"`
+	// +optional
+	// +kubebuilder:default={}
+	Status TransferStatus `json:"status,omitzero"`
+}
+
+// TransferList is a list of Transfers.
+//
+// +kubebuilder:object:root=true
+type TransferList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Transfer `json:"items"`
+}
+
+// Side is one end of a Transfer, named as its field is.
+// +kubebuilder:validation:Enum=source;destination
+type Side string
+
+// The sides.
+const (
+	Source      Side = "source"
+	Destination Side = "destination"
+)
+
+// Other is the opposite side.
+func (s Side) Other() Side {
+	if s == Source {
+		return Destination
+	}
+	return Source
+}
+
+// TransferSpec is the order.
+//
+// +kubebuilder:validation:XValidation:rule="self.round >= oldSelf.round",message="round cannot go down"
+// +kubebuilder:validation:XValidation:rule="!oldSelf.?closed.orValue(false) || self.?closed.orValue(false)",message="a closed transfer stays closed"
+type TransferSpec struct {
+	Source      Endpoint `json:"source"`
+	Destination Endpoint `json:"destination"`
+	// Round is raised for each pass.
+	// +kubebuilder:validation:Minimum=1
+	Round int64 `json:"round"`
+	// Final makes a change to the source an error, and seals the copy once verified.
+	Final bool `json:"final,omitempty"`
+	// Audit also reads both copies whole.
+	Audit bool `json:"audit,omitempty"`
+	// Devices allows device nodes.
+	Devices bool `json:"devices,omitempty"`
+	// BytesPerSecond limits the rate on the wire; 0 is no limit.
+	BytesPerSecond int64 `json:"bytesPerSecond,omitempty"`
+	// Closed ends the transfer for good.
+	Closed bool `json:"closed,omitempty"`
+	// Erase, on a closed transfer, has that side delete what is left of its directory.
+	Erase Side `json:"erase,omitempty"`
+}
+
+// Endpoint is a directory on a node.
+type Endpoint struct {
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed"
+	Node string `json:"node"`
+	// +kubebuilder:validation:MaxLength=4096
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed"
+	Path string `json:"path"`
+	// Hosts are addresses of the node, to try beside those that its agent publishes.
+	Hosts []string `json:"hosts,omitempty"`
+}
+
+// TransferStatus has a part for each agent to write.
+type TransferStatus struct {
+	// +optional
+	Source SideStatus `json:"source,omitzero"`
+	// +optional
+	Destination SideStatus `json:"destination,omitzero"`
+}
+
+// SideStatus is one agent's view.
+type SideStatus struct {
+	// Round is the one that State is about.
+	Round      int64  `json:"round,omitempty"`
+	State      string `json:"state,omitempty"`
+	Reason     string `json:"reason,omitempty"`
+	Message    string `json:"message,omitempty"`
+	DoneBytes  int64  `json:"doneBytes,omitempty"`
+	TotalBytes int64  `json:"totalBytes,omitempty"`
+	SentBytes  int64  `json:"sentBytes,omitempty"`
+	Resumes    int64  `json:"resumes,omitempty"`
+	// Pin identifies the directory, and proves that it belongs to this transfer.
+	Pin string `json:"pin,omitempty"`
+	// Result is set once Round is verified. The destination's, in a final round, is the seal.
+	Result *PassResult `json:"result,omitempty"`
+	// Released answers spec.closed: the agent has let go of the directory.
+	Released bool `json:"released,omitempty"`
+	// Erased answers spec.erase: the directory is gone.
+	Erased bool `json:"erased,omitempty"`
+}
+
+// PassResult describes a verified pass.
+type PassResult struct {
+	Files       int64           `json:"files"`
+	Bytes       int64           `json:"bytes"`
+	StoredBytes int64           `json:"storedBytes"`
+	Digest      string          `json:"digest"`
+	Duration    metav1.Duration `json:"duration"`
+	// TrustedXattrs is false if the agent could not see trusted.* attributes.
+	TrustedXattrs bool `json:"trustedXattrs"`
+}
+
+// End is the directory of a side.
+func (t *Transfer) End(side Side) Endpoint {
+	if side == Source {
+		return t.Spec.Source
+	}
+	return t.Spec.Destination
+}
+
+// Report is the status of a side.
+func (t *Transfer) Report(side Side) SideStatus {
+	if side == Source {
+		return t.Status.Source
+	}
+	return t.Status.Destination
+}
+
+// Verified returns the destination's result for the ordered round, or nil.
+func (t *Transfer) Verified() *PassResult {
+	if t.Status.Destination.Round != t.Spec.Round {
+		return nil
+	}
+	return t.Status.Destination.Result
+}
+
+// Sealed reports whether the copy may have gone into use, and must not be written.
+func (t *Transfer) Sealed() bool { return t.Spec.Final && t.Verified() != nil }

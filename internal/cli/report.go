@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"volume-mover/internal/api"
+	"volume-mover/internal/progress"
+	"volume-mover/internal/text"
+)
+
+// moveResult is what the commands about moves print with -o.
+type moveResult struct {
+	Name            string         `json:"name"`
+	Namespace       string         `json:"namespace"`
+	Claims          []string       `json:"claims"`
+	Phase           api.Phase      `json:"phase"`
+	Message         string         `json:"message,omitempty"`
+	SourceNode      string         `json:"sourceNode,omitempty"`
+	TargetNode      string         `json:"targetNode"`
+	DoneBytes       int64          `json:"doneBytes"`
+	TotalBytes      int64          `json:"totalBytes"`
+	SentBytes       int64          `json:"sentBytes"`
+	Resumes         int64          `json:"resumes"`
+	Pods            []string       `json:"pods,omitempty"`
+	DowntimeSeconds *float64       `json:"downtimeSeconds,omitempty"`
+	OldCopyKept     bool           `json:"oldCopyKept"`
+	Volumes         []volumeResult `json:"volumes,omitempty"`
+}
+
+type volumeResult struct {
+	Claim         string `json:"claim"`
+	SourcePath    string `json:"sourcePath"`
+	TargetPath    string `json:"targetPath,omitempty"`
+	Files         int64  `json:"files"`
+	Bytes         int64  `json:"bytes"`
+	Digest        string `json:"digest,omitempty"`
+	TrustedXattrs bool   `json:"trustedXattrs"`
+}
+
+func phaseOf(move *api.VolumeMove) api.Phase { return cmp.Or(move.Status.Phase, api.Pending) }
+
+func claimsOf(move *api.VolumeMove) string {
+	return move.Spec.Namespace + "/" + strings.Join(move.Spec.Claims, ",")
+}
+
+func cleanedUp(move *api.VolumeMove) bool {
+	return meta.IsStatusConditionTrue(move.Status.Conditions, api.ConditionCleanedUp)
+}
+
+func keepsOldCopy(move *api.VolumeMove) bool {
+	return move.Status.Phase == api.Succeeded && len(move.Status.Volumes) > 0 && !cleanedUp(move)
+}
+
+func summarise(move *api.VolumeMove) moveResult {
+	s := move.Status
+	result := moveResult{
+		Name: move.Name, Namespace: move.Spec.Namespace, Claims: move.Spec.Claims, Phase: phaseOf(move), Message: s.Message,
+		SourceNode: s.SourceNode, TargetNode: move.Spec.TargetNode, Pods: s.Pods, OldCopyKept: keepsOldCopy(move),
+		DoneBytes: s.Progress.DoneBytes, TotalBytes: s.Progress.TotalBytes, SentBytes: s.Progress.SentBytes, Resumes: s.Progress.Resumes,
+	}
+	if s.Downtime != nil {
+		result.DowntimeSeconds = new(s.Downtime.Seconds())
+	}
+	for _, v := range s.Volumes {
+		volume := volumeResult{Claim: v.Claim, SourcePath: v.SourcePath, TargetPath: v.TargetPath}
+		if r := v.Result; r != nil {
+			volume.Files, volume.Bytes, volume.Digest, volume.TrustedXattrs = r.Files, r.Bytes, r.Digest, r.TrustedXattrs
+		}
+		result.Volumes = append(result.Volumes, volume)
+	}
+	return result
+}
+
+// describe is a move for a person to read.
+func describe(move *api.VolumeMove) string {
+	s := move.Status
+	route := "to " + move.Spec.TargetNode
+	if s.SourceNode != "" {
+		route = "from " + s.SourceNode + " " + route
+	}
+	var details table
+	headline := fmt.Sprintf("%s: the move of %s %s", phaseOf(move), claimsOf(move), route)
+	if s.Phase == api.Succeeded && len(s.Volumes) > 0 {
+		headline = fmt.Sprintf("Moved %s %s", claimsOf(move), route)
+		describeSuccess(&details, move)
+	} else if !ended(move) {
+		details.field("Step", string(s.Step))
+		details.field("This pass", progress.Figures(viewOf(move), 0))
+	}
+	if s.Progress.SentBytes > 0 {
+		details.field("Sent", describeTraffic(s.Progress.SentBytes, s.Progress.Resumes))
+	}
+	details.field("Message", s.Message)
+	if c := meta.FindStatusCondition(s.Conditions, api.ConditionCleanedUp); c != nil {
+		details.field("Cleanup", c.Message)
+	}
+	description := text.Safe(headline) + "\n" + details.String()
+	if keepsOldCopy(move) {
+		description += fmt.Sprintf("The old copy is still on %s. To free it:\n  mover-ctl transfer cleanup %s\n", s.SourceNode, move.Name)
+	}
+	return description
+}
+
+func describeSuccess(details *table, move *api.VolumeMove) {
+	s := move.Status
+	for _, pod := range s.Pods {
+		details.field("Pod", pod+" runs on "+move.Spec.TargetNode)
+	}
+	if s.Downtime != nil && len(s.Pods) > 0 {
+		details.field("Downtime", text.Duration(s.Downtime.Round(100*time.Millisecond)))
+	}
+	hidden := false
+	for _, v := range s.Volumes {
+		if r := v.Result; r != nil {
+			details.field("Data", fmt.Sprintf("%s: %s, %s", v.Claim, text.Count(r.Files, "file"), text.Bytes(r.Bytes)))
+			details.field("Digest", r.Digest)
+			hidden = hidden || !r.TrustedXattrs
+		}
+	}
+	if hidden {
+		details.field("Note", hiddenXattrs)
+	}
+}

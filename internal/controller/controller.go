@@ -1,0 +1,145 @@
+// Package controller carries out VolumeMoves.
+//
+// A move is a short list of steps (see move.go). Each decides from live reads
+// and is safe to repeat, and the step to run next is journalled in the move's
+// status, so the controller may die at any moment.
+package controller
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	crcontroller "sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	crlog "sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"volume-mover/internal/api"
+	"volume-mover/internal/kube"
+)
+
+const (
+	// Watches drive a move. The poll is for deadlines, and for what is not watched.
+	poll = 2 * time.Second
+	// reconcileLimit keeps a hung API call from outlasting a fence's deadline for long.
+	reconcileLimit = 30 * time.Second
+	parallelMoves  = 8
+)
+
+// Options sets the controller up.
+type Options struct {
+	// HealthAddress is where /healthz and /readyz are served; "" for nowhere.
+	HealthAddress string
+	LeaderElect   bool
+	Log           *slog.Logger
+}
+
+type reconciler struct {
+	core   kubernetes.Interface
+	mover  *kube.Client
+	cached client.Reader // only to decide which moves an event concerns
+	log    *slog.Logger
+}
+
+// Run runs the controller until ctx ends.
+func Run(ctx context.Context, config *rest.Config, options Options) error {
+	crlog.SetLogger(logr.FromSlogHandler(options.Log.Handler()))
+	klog.SetSlogLogger(options.Log)
+	scheme := runtime.NewScheme()
+	api.AddToScheme(scheme)
+	if err := corev1.AddToScheme(scheme); err != nil {
+		return err
+	}
+	mgr, err := manager.New(config, manager.Options{
+		Scheme:                        scheme,
+		Cache:                         cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
+		Metrics:                       metricsserver.Options{BindAddress: "0"},
+		HealthProbeBindAddress:        options.HealthAddress,
+		LeaderElection:                options.LeaderElect,
+		LeaderElectionID:              "mover-controller",
+		LeaderElectionNamespace:       api.Namespace,
+		LeaderElectionReleaseOnCancel: true,
+	})
+	if err != nil {
+		return err
+	}
+	if err := mgr.AddHealthzCheck("ping", healthz.Ping); err != nil {
+		return err
+	}
+	if err := mgr.AddReadyzCheck("ping", healthz.Ping); err != nil {
+		return err
+	}
+	r := &reconciler{cached: mgr.GetCache(), log: options.Log}
+	if r.core, err = kubernetes.NewForConfig(config); err != nil {
+		return err
+	}
+	if r.mover, err = kube.New(config); err != nil {
+		return err
+	}
+	concerned := handler.EnqueueRequestsFromMapFunc(r.concerned)
+	err = builder.ControllerManagedBy(mgr).
+		For(&api.VolumeMove{}).
+		Owns(&api.Transfer{}).
+		WatchesMetadata(&corev1.PersistentVolume{}, concerned).
+		WatchesMetadata(&corev1.PersistentVolumeClaim{}, concerned).
+		WatchesMetadata(&corev1.Pod{}, concerned).
+		WithOptions(crcontroller.Options{
+			MaxConcurrentReconciles: parallelMoves,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, poll),
+		}).
+		Complete(r)
+	if err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+// concerned lists the moves that may be waiting for a change to an object.
+func (r *reconciler) concerned(ctx context.Context, object client.Object) []reconcile.Request {
+	var moves api.VolumeMoveList
+	if err := r.cached.List(ctx, &moves, client.UnsafeDisableDeepCopy); err != nil {
+		return nil // the poll makes up for it
+	}
+	var requests []reconcile.Request
+	for i := range moves.Items {
+		move, namespace := &moves.Items[i], object.GetNamespace()
+		if !atRest(move) && (namespace == "" || namespace == api.Namespace || namespace == move.Spec.Namespace) {
+			requests = append(requests, reconcile.Request{NamespacedName: types.NamespacedName{Name: move.Name}})
+		}
+	}
+	return requests
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, reconcileLimit)
+	defer cancel()
+	object, err := r.mover.Moves.Get(ctx, request.Name, metav1.GetOptions{})
+	if err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	m := r.newMove(object)
+	switch err := m.advance(ctx); {
+	case apierrors.IsConflict(err):
+		return reconcile.Result{RequeueAfter: 20 * time.Millisecond}, nil
+	case err != nil || atRest(m.VolumeMove):
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: poll}, nil
+}

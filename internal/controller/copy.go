@@ -1,0 +1,94 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"volume-mover/internal/api"
+	"volume-mover/internal/preflight"
+)
+
+// copy runs passes while the workload runs, until it is time to cut over.
+func (m *move) copy(ctx context.Context) (api.Step, error) {
+	if err := m.holdLocks(ctx); err != nil {
+		return stay, err
+	}
+	if _, err := m.returnPods(ctx); err != nil {
+		return stay, err
+	}
+	passes := &m.Status.Passes
+	if passes.Converged {
+		m.Status.Phase, m.Status.Message = api.Ready, holdReason(m.VolumeMove)
+	}
+	p, err := m.runPass(ctx, false)
+	switch {
+	case err != nil:
+		return stay, err
+	case p.failure != nil:
+		return m.failPass(p.failure), nil
+	case !p.verified:
+		return stay, nil
+	case passes.Ended != passes.Round:
+		passes.Converged = passes.Converged || converged(*passes, p.took)
+		passes.Ended, passes.EndedAt, passes.Last.Duration = passes.Round, new(metav1.Now()), p.took
+	}
+	if !passes.Converged {
+		passes.Round++
+		return api.StepCopy, nil
+	}
+	return m.considerCutover(ctx)
+}
+
+func (m *move) considerCutover(ctx context.Context) (api.Step, error) {
+	passes := &m.Status.Passes
+	var pods []corev1.Pod
+	hold := holdReason(m.VolumeMove)
+	if hold == "" {
+		var err error
+		if pods, hold, err = m.rehearse(ctx); err != nil {
+			return stay, err
+		}
+	}
+	if hold != "" {
+		if m.Status.Phase = api.Ready; stale(*passes, time.Now()) {
+			passes.Round++
+		}
+		return m.wait("%s", hold)
+	}
+	passes.Round++
+	m.Status.Fence = &api.Fence{Number: passes.Round, StartedAt: metav1.NowMicro(), Pods: int32(len(scheduled(pods)))}
+	m.Status.CutoverRequests, m.Status.Abandoned, m.Status.Message = m.Spec.CutoverRequests, "", ""
+	m.announce(ctx, corev1.EventTypeNormal, "Fencing", "the claim will show as Lost while its pods restart on "+m.Spec.TargetNode)
+	return api.StepFence, nil
+}
+
+// rehearse repeats preflight, which may be days old, and tries the evictions.
+// It returns the pods to evict, or what stands in the way.
+func (m *move) rehearse(ctx context.Context) (pods []corev1.Pod, obstacle string, err error) {
+	plan, err := preflight.Run(ctx, m.core, m.mover, m.VolumeMove)
+	if refusal, ok := errors.AsType[preflight.Refusal](err); ok {
+		return nil, "the cutover waits: " + refusal.Error(), nil
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	if _, err := m.everyVolume(func(v *api.MovedVolume) (bool, error) { return true, m.checkCopyKept(ctx, v) }); err != nil {
+		return nil, "", err
+	}
+	for _, pod := range scheduled(plan.Pods) {
+		err := m.evictPod(ctx, &pod, metav1.DryRunAll)
+		if apierrors.IsTooManyRequests(err) {
+			return nil, fmt.Sprintf("the cutover waits: pod %s cannot be evicted now: %v", pod.Name, err), nil
+		}
+		if err != nil {
+			return nil, "", err
+		}
+	}
+	return plan.Pods, "", nil
+}

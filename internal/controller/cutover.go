@@ -1,0 +1,155 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"volume-mover/internal/api"
+	"volume-mover/internal/text"
+	"volume-mover/rebind"
+	"volume-mover/transfer"
+)
+
+func (m *move) timedOut() bool {
+	return time.Since(m.Status.Fence.StartedAt.Time) > m.Spec.MaxDowntime.Duration
+}
+
+// abandon gives up this cutover. The move stays, and waits to be asked for another.
+func (m *move) abandon(format string, args ...any) (api.Step, error) {
+	m.Status.Abandoned = fmt.Sprintf(format, args...)
+	m.Status.Passes.Round++ // ends the final pass, and voids its seal
+	return api.StepUnfence, nil
+}
+
+func (m *move) abandonLate(during string) (api.Step, error) {
+	return m.abandon("the cutover ran past the limit of %s while %s", text.Duration(m.Spec.MaxDowntime.Duration), during)
+}
+
+func (m *move) fence(ctx context.Context) (api.Step, error) {
+	if m.timedOut() {
+		return m.abandonLate("fencing the volume")
+	}
+	lost, err := m.everyVolume(func(v *api.MovedVolume) (bool, error) {
+		return m.rebinder.Fence(ctx, m.binding(v), m.Status.Fence.Number)
+	})
+	if !lost {
+		return stay, err
+	}
+	return api.StepEvict, nil
+}
+
+// fenceState reports whether the fence is up, and which pods may still be writing.
+func (m *move) fenceState(ctx context.Context) (held bool, writers []corev1.Pod, err error) {
+	pods, err := m.pods(ctx)
+	if err != nil {
+		return false, nil, err
+	}
+	held, err = m.everyVolume(func(v *api.MovedVolume) (bool, error) {
+		return m.rebinder.Fenced(ctx, m.binding(v), m.Status.Fence.Number)
+	})
+	return held, scheduled(pods), err
+}
+
+const fenceLifted = "someone lifted the fence"
+
+func (m *move) evict(ctx context.Context) (api.Step, error) {
+	if m.timedOut() {
+		return m.abandonLate("waiting for the pods to stop")
+	}
+	held, writers, err := m.fenceState(ctx)
+	switch {
+	case err != nil:
+		return stay, err
+	case !held:
+		return m.abandon(fenceLifted)
+	case len(writers) == 0:
+		return api.StepFinalPass, nil
+	}
+	for _, pod := range writers {
+		err := m.evictPod(ctx, &pod)
+		if apierrors.IsTooManyRequests(err) {
+			return m.wait("pod %s cannot be evicted yet: %v", pod.Name, err)
+		}
+		if err != nil {
+			return stay, err
+		}
+	}
+	return m.wait("waiting for pod %s to stop", writers[0].Name)
+}
+
+// finalPass ends with the commit: the write of the step that follows it.
+func (m *move) finalPass(ctx context.Context) (api.Step, error) {
+	if m.timedOut() {
+		return m.abandonLate("running the final pass")
+	}
+	p, err := m.runPass(ctx, true)
+	switch {
+	case err != nil:
+		return stay, err
+	case p.failure != nil && p.failure.Reason == transfer.ReasonSourceChanged:
+		return m.abandon("something still writes to the volume (%s)", p.failure.Message)
+	case p.failure != nil:
+		return m.failPass(p.failure), nil
+	}
+	held, writers, err := m.fenceState(ctx)
+	switch {
+	case err != nil:
+		return stay, err
+	case !held:
+		return m.abandon(fenceLifted)
+	case !p.verified:
+		return stay, nil
+	}
+	// A pod that names its node gets there despite the fence, but cannot start.
+	for _, pod := range writers {
+		if hasStarted(&pod) {
+			return m.abandon("pod %s started despite the fence", pod.Name)
+		}
+	}
+	if _, err := m.everyVolume(func(v *api.MovedVolume) (bool, error) { return true, m.checkCopyKept(ctx, v) }); err != nil {
+		return stay, err
+	}
+	m.Status.CommittedAt = new(metav1.Now())
+	return api.StepRebind, nil
+}
+
+func hasStarted(pod *corev1.Pod) bool {
+	for _, containers := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
+		for _, container := range containers {
+			if container.State.Waiting == nil || container.RestartCount > 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// checkCopyKept makes sure that nothing is about to reclaim the copy.
+func (m *move) checkCopyKept(ctx context.Context, v *api.MovedVolume) error {
+	pv, err := m.volume(ctx, v.NewVolume)
+	if err != nil {
+		return err
+	}
+	if pv == nil || pv.DeletionTimestamp != nil || pv.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain {
+		return fmt.Errorf("%w: %s, which holds the copy, was deleted or taken off Retain", rebind.ErrVolumeChanged, v.NewVolume)
+	}
+	return nil
+}
+
+func (m *move) liftFence(ctx context.Context) (bool, error) {
+	return m.everyVolume(func(v *api.MovedVolume) (bool, error) { return m.rebinder.Unfence(ctx, m.binding(v)) })
+}
+
+func (m *move) unfence(ctx context.Context) (api.Step, error) {
+	if bound, err := m.liftFence(ctx); !bound {
+		return stay, err
+	}
+	m.announce(ctx, corev1.EventTypeWarning, "CutoverAbandoned", m.Status.Abandoned)
+	m.Status.Fence = nil
+	return api.StepCopy, nil
+}

@@ -1,0 +1,232 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"volume-mover/internal/api"
+	"volume-mover/rebind"
+)
+
+// finalizer has a move that is deleted undone, or finished, first.
+const finalizer = "mover.storage/resolve"
+
+// stay is what a step returns to be run again after the next event.
+const stay api.Step = ""
+
+type step struct {
+	// phase is set on entering the step, unless it is empty.
+	phase api.Phase
+	// undoable steps come before the commit, and give way to a cancel.
+	undoable bool
+	run      func(*move, context.Context) (api.Step, error)
+}
+
+func stepNamed(name api.Step) (step, bool) {
+	s, known := map[api.Step]step{
+		api.StepPreflight: {api.Pending, true, (*move).preflight},
+		api.StepLock:      {api.Pending, true, (*move).lock},
+		api.StepProvision: {api.Provisioning, true, (*move).provision},
+		api.StepCopy:      {api.Copying, true, (*move).copy},
+		api.StepFence:     {api.CuttingOver, true, (*move).fence},
+		api.StepEvict:     {api.CuttingOver, true, (*move).evict},
+		api.StepFinalPass: {api.CuttingOver, true, (*move).finalPass}, // ends with the commit
+		api.StepRebind:    {api.CuttingOver, false, (*move).rebind},
+		api.StepTidy:      {api.CuttingOver, false, (*move).tidy},
+		api.StepRestart:   {api.CuttingOver, false, (*move).restart},
+		api.StepKeepOld:   {api.Succeeded, false, (*move).keepOld},
+		api.StepDeleteOld: {api.Succeeded, false, (*move).deleteOld},
+		api.StepDone:      {"", false, func(*move, context.Context) (api.Step, error) { return stay, nil }},
+
+		api.StepUnfence:   {api.CuttingOver, true, (*move).unfence},
+		api.StepRollBack:  {"", false, (*move).rollBack},
+		api.StepDeleteNew: {"", false, (*move).deleteNew},
+	}[name]
+	return s, known
+}
+
+// move is one VolumeMove during one reconcile.
+type move struct {
+	*reconciler
+	*api.VolumeMove
+	saved    api.VolumeMoveStatus
+	rebinder rebind.Rebinder
+}
+
+func (r *reconciler) newMove(object *api.VolumeMove) *move {
+	return &move{
+		reconciler: r, VolumeMove: object, saved: *object.Status.DeepCopy(),
+		rebinder: rebind.Rebinder{Client: r.core.CoreV1(), Owner: object.Name, OwnerUID: object.UID, ParkingNamespace: api.Namespace},
+	}
+}
+
+// atRest reports whether a move has nothing to do until its spec changes.
+func atRest(m *api.VolumeMove) bool {
+	return m.Status.Step == api.StepDone || m.Status.Step == api.StepKeepOld && !m.Spec.Cleanup
+}
+
+// advance runs steps until one has to wait, journalling each before it runs.
+func (m *move) advance(ctx context.Context) error {
+	if m.Status.Step == "" {
+		m.enter(api.StepPreflight)
+	}
+	if m.DeletionTimestamp == nil && !m.Status.Phase.Ended() && controllerutil.AddFinalizer(m, finalizer) {
+		if err := m.saveMetadata(ctx); err != nil {
+			return err
+		}
+	}
+	for {
+		next, err := m.runStep(ctx)
+		if err != nil && !apierrors.IsConflict(err) && !m.Status.Phase.Ended() {
+			m.Status.Message = "trying again after: " + err.Error()
+		}
+		if next != stay {
+			m.enter(next)
+		}
+		if err := cmp.Or(m.save(ctx), err); err != nil {
+			return err
+		}
+		if next == stay {
+			break
+		}
+	}
+	resolved := m.Status.Step == api.StepDone || m.Status.Step == api.StepKeepOld
+	if resolved && m.DeletionTimestamp != nil && controllerutil.RemoveFinalizer(m, finalizer) {
+		return m.saveMetadata(ctx)
+	}
+	return nil
+}
+
+func (m *move) runStep(ctx context.Context) (api.Step, error) {
+	s, known := stepNamed(m.Status.Step)
+	if !known {
+		return stay, fmt.Errorf("the step %q is from a later release; upgrade the controller", m.Status.Step)
+	}
+	if s.undoable && (m.Spec.Cancel || m.DeletionTimestamp != nil) {
+		return m.abort(api.Abort{Phase: api.Cancelled, Message: "the move was cancelled"}), nil
+	}
+	if !m.Status.Phase.Ended() && m.Status.Abort == nil {
+		m.Status.Message = ""
+	}
+	next, err := s.run(m, ctx)
+	switch {
+	case m.Status.Abort != nil || m.Status.Phase.Ended():
+	case errors.Is(err, rebind.ErrLocked):
+		return m.fail("%v; wait for that move to end, or cancel it", err), nil
+	case errors.Is(err, rebind.ErrClaimGone), errors.Is(err, rebind.ErrVolumeChanged):
+		return m.abort(api.Abort{Phase: api.Failed, Message: err.Error(), KeepCopy: true}), nil
+	}
+	return next, err
+}
+
+func (m *move) enter(name api.Step) {
+	s, _ := stepNamed(name)
+	m.Status.Step, m.Status.Phase = name, cmp.Or(s.phase, m.Status.Phase)
+}
+
+func (m *move) abort(abort api.Abort) api.Step {
+	m.Status.Abort, m.Status.Message = &abort, abort.Message
+	return api.StepRollBack
+}
+
+func (m *move) fail(format string, args ...any) api.Step {
+	return m.abort(api.Abort{Phase: api.Failed, Message: fmt.Sprintf(format, args...)})
+}
+
+// wait says what the current step is waiting for.
+func (m *move) wait(format string, args ...any) (api.Step, error) {
+	m.Status.Message = fmt.Sprintf(format, args...)
+	return stay, nil
+}
+
+func (m *move) setCondition(kind string, holds bool, reason, message string) {
+	status := metav1.ConditionFalse
+	if holds {
+		status = metav1.ConditionTrue
+	}
+	meta.SetStatusCondition(&m.Status.Conditions, metav1.Condition{
+		Type: kind, Status: status, Reason: reason, Message: message, ObservedGeneration: m.Generation,
+	})
+}
+
+// save fails if the move has changed since it was read, so a cancel and the
+// commit cannot both win.
+func (m *move) save(ctx context.Context) error {
+	phase := m.Status.Phase
+	m.setCondition(api.ConditionComplete, phase == api.Succeeded, string(phase), "")
+	m.setCondition(api.ConditionFailed, phase == api.Failed || phase == api.Cancelled, string(phase), "")
+	if equality.Semantic.DeepEqual(m.saved, m.Status) {
+		return nil
+	}
+	updated, err := m.mover.Moves.UpdateStatus(ctx, m.VolumeMove, metav1.UpdateOptions{})
+	if err != nil {
+		return err
+	}
+	if m.saved.Step != m.Status.Step {
+		m.log.Info("step", "move", m.Name, "step", m.Status.Step, "phase", phase, "message", m.Status.Message)
+	}
+	m.VolumeMove, m.saved = updated, *updated.Status.DeepCopy()
+	return nil
+}
+
+func (m *move) saveMetadata(ctx context.Context) error {
+	updated, err := m.mover.Moves.Update(ctx, m.VolumeMove, metav1.UpdateOptions{})
+	if err == nil {
+		m.ObjectMeta = updated.ObjectMeta
+	}
+	return err
+}
+
+func (m *move) binding(v *api.MovedVolume) rebind.Binding {
+	return rebind.Binding{Namespace: m.Spec.Namespace, Claim: v.Claim, ClaimUID: v.ClaimUID, Volume: v.Volume, VolumeUID: v.VolumeUID}
+}
+
+// everyVolume runs act on each volume, and reports whether all are done.
+func (m *move) everyVolume(act func(*api.MovedVolume) (bool, error)) (bool, error) {
+	all := true
+	for i := range m.Status.Volumes {
+		done, err := act(&m.Status.Volumes[i])
+		if err != nil {
+			return false, err
+		}
+		all = all && done
+	}
+	return all, nil
+}
+
+// announce puts an event on each claim. A move never waits for one.
+func (m *move) announce(ctx context.Context, kind, reason, message string) {
+	now := metav1.Now()
+	for _, v := range m.Status.Volumes {
+		_, err := m.core.CoreV1().Events(m.Spec.Namespace).Create(ctx, &corev1.Event{
+			ObjectMeta:     metav1.ObjectMeta{GenerateName: v.Helper + "-"},
+			InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: m.Spec.Namespace, Name: v.Claim, UID: v.ClaimUID},
+			Type:           kind, Reason: reason, Message: fmt.Sprintf("VolumeMove %s: %s", m.Name, message),
+			Source: corev1.EventSource{Component: "volume-mover"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+		}, metav1.CreateOptions{})
+		if err != nil {
+			m.log.Warn("cannot record an event", "move", m.Name, "error", err)
+		}
+	}
+}
+
+// found turns the error of an object that does not exist into a nil object.
+func found[T any](object *T, err error) (*T, error) {
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return object, err
+}
+
+func exactly(object metav1.Object) metav1.DeleteOptions {
+	return metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())}}
+}

@@ -1,0 +1,168 @@
+// Package install puts the manifests of deploy/daemonset into a cluster.
+package install
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"volume-mover/deploy/daemonset"
+)
+
+const (
+	rootFlag   = "--root="
+	rootVolume = "root-"
+	sysAdmin   = corev1.Capability("SYS_ADMIN")
+)
+
+// Manifests are objects as JSON, in the order in which they are applied.
+type Manifests []json.RawMessage
+
+// Render fills the settings into the embedded manifests.
+func Render(settings Settings) (Manifests, error) {
+	documents, err := load()
+	if err != nil {
+		return nil, err
+	}
+	for i, document := range documents {
+		var kind metav1.TypeMeta
+		if err := json.Unmarshal(document, &kind); err != nil {
+			return nil, err
+		}
+		switch kind.Kind {
+		case "DaemonSet":
+			documents[i], err = edit(document, func(d *appsv1.DaemonSet) { settings.fillAgent(&d.Spec.Template.Spec) })
+		case "Deployment":
+			documents[i], err = edit(document, func(d *appsv1.Deployment) { settings.fillImage(&d.Spec.Template.Spec) })
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return documents, nil
+}
+
+func load() (Manifests, error) {
+	var kustomization struct {
+		Resources []string `json:"resources"`
+	}
+	raw, err := daemonset.Files.ReadFile("kustomization.yaml")
+	if err != nil {
+		return nil, err
+	}
+	if err := yaml.Unmarshal(raw, &kustomization); err != nil {
+		return nil, err
+	}
+	var documents Manifests
+	for _, name := range kustomization.Resources {
+		if raw, err = daemonset.Files.ReadFile(name); err != nil {
+			return nil, err
+		}
+		reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(raw)))
+		for {
+			document, err := reader.Read()
+			if errors.Is(err, io.EOF) {
+				break
+			}
+			if err == nil {
+				document, err = yaml.YAMLToJSON(document)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", name, err)
+			}
+			documents = append(documents, document)
+		}
+	}
+	return documents, nil
+}
+
+func edit[T any](document []byte, change func(*T)) ([]byte, error) {
+	var object T
+	if err := yaml.UnmarshalStrict(document, &object); err != nil {
+		return nil, err
+	}
+	change(&object)
+	return json.Marshal(object)
+}
+
+func (s Settings) fillImage(pod *corev1.PodSpec) {
+	if container := &pod.Containers[0]; s.Image != container.Image {
+		container.Image, container.ImagePullPolicy = s.Image, corev1.PullIfNotPresent
+	}
+}
+
+func (s Settings) fillAgent(pod *corev1.PodSpec) {
+	s.fillImage(pod)
+	agent := &pod.Containers[0]
+	agent.Args = slices.DeleteFunc(agent.Args, func(arg string) bool { return strings.HasPrefix(arg, rootFlag) })
+	agent.VolumeMounts = slices.DeleteFunc(agent.VolumeMounts, func(m corev1.VolumeMount) bool { return strings.HasPrefix(m.Name, rootVolume) })
+	pod.Volumes = slices.DeleteFunc(pod.Volumes, func(v corev1.Volume) bool { return strings.HasPrefix(v.Name, rootVolume) })
+	for i, root := range s.Roots {
+		name := fmt.Sprint(rootVolume, i)
+		agent.Args = append(agent.Args, rootFlag+strings.ReplaceAll(root, "$", "$$")) // the kubelet expands $(NAME)
+		agent.VolumeMounts = append(agent.VolumeMounts,
+			corev1.VolumeMount{Name: name, MountPath: root, MountPropagation: new(corev1.MountPropagationHostToContainer)})
+		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{
+			HostPath: &corev1.HostPathVolumeSource{Path: root, Type: new(corev1.HostPathDirectoryOrCreate)},
+		}})
+	}
+	if s.TrustedXattrs != nil && *s.TrustedXattrs {
+		security := agent.SecurityContext
+		security.Capabilities.Add = append(security.Capabilities.Add, sysAdmin)
+		security.AllowPrivilegeEscalation = nil // the API server refuses false together with CAP_SYS_ADMIN
+	}
+}
+
+// List is the manifests as one object, which kubectl can apply.
+func (m Manifests) List() metav1.List {
+	list := metav1.List{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}}
+	for _, document := range m {
+		list.Items = append(list.Items, runtime.RawExtension{Raw: document})
+	}
+	return list
+}
+
+// YAML is the manifests as a stream of documents.
+func (m Manifests) YAML() string {
+	var stream strings.Builder
+	for _, document := range m {
+		text, _ := yaml.JSONToYAML(document) // it came from YAML
+		stream.WriteString("---\n" + string(text))
+	}
+	return stream.String()
+}
+
+// Apply creates or updates every object, by server-side apply.
+func (m Manifests) Apply(ctx context.Context, config *rest.Config) error {
+	c, err := client.New(config, client.Options{})
+	if err != nil {
+		return err
+	}
+	for _, document := range m {
+		object := &unstructured.Unstructured{}
+		if err := object.UnmarshalJSON(document); err != nil {
+			return err
+		}
+		unstructured.RemoveNestedField(object.Object, "status")
+		if err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("mover-ctl"), client.ForceOwnership); err != nil {
+			return fmt.Errorf("apply %s %s: %w", object.GetKind(), object.GetName(), err)
+		}
+	}
+	return nil
+}

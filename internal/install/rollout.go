@@ -1,0 +1,74 @@
+package install
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"volume-mover/internal/api"
+	"volume-mover/internal/preflight"
+)
+
+// Rollout is how far the pods have come.
+type Rollout struct {
+	// Waiting is what is not ready yet, or "". Broken is what never will be.
+	Waiting, Broken string
+	// Absent lists the nodes that are not Ready.
+	Absent []string
+}
+
+// Inspect looks at the installed pods.
+func Inspect(ctx context.Context, core kubernetes.Interface) (Rollout, error) {
+	var r Rollout
+	agents, err := core.AppsV1().DaemonSets(api.Namespace).Get(ctx, agentName, metav1.GetOptions{})
+	if err != nil {
+		return r, err
+	}
+	controller, err := core.AppsV1().Deployments(api.Namespace).Get(ctx, controllerName, metav1.GetOptions{})
+	if err != nil {
+		return r, err
+	}
+	nodes, err := core.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: corev1.LabelOSStable + "=linux"})
+	if err != nil {
+		return r, err
+	}
+	pods, err := core.CoreV1().Pods(api.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return r, err
+	}
+	if s := controller.Status; s.ObservedGeneration < controller.Generation || s.UpdatedReplicas == 0 || s.ReadyReplicas < s.UpdatedReplicas {
+		r.Waiting = "the controller is not ready"
+	}
+	for _, node := range nodes.Items {
+		current := slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
+			return pod.Spec.NodeName == node.Name && metav1.IsControlledBy(&pod, agents) && preflight.PodReady(&pod) != nil &&
+				pod.Labels["pod-template-generation"] == agents.Annotations[appsv1.DeprecatedTemplateGeneration]
+		})
+		if !preflight.NodeReady(&node) {
+			r.Absent = append(r.Absent, node.Name)
+		} else if !current {
+			r.Waiting = "the agent on " + node.Name + " is not ready"
+		}
+	}
+	r.Broken = missingImage(pods.Items, agents.Spec.Template.Spec.Containers[0].Image)
+	return r, nil
+}
+
+func missingImage(pods []corev1.Pod, image string) string {
+	for _, pod := range pods {
+		for _, container := range pod.Status.ContainerStatuses {
+			waiting := container.State.Waiting
+			if waiting != nil && pod.DeletionTimestamp == nil && pod.Spec.Containers[0].Image == image &&
+				slices.Contains([]string{"ErrImageNeverPull", "ImagePullBackOff", "InvalidImageName"}, waiting.Reason) {
+				return fmt.Sprintf("%s cannot get the image %s (%s); import dist/image.tar on every node, or push it and give --image",
+					pod.Spec.NodeName, image, waiting.Reason)
+			}
+		}
+	}
+	return ""
+}

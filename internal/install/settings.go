@@ -1,0 +1,121 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	volumehelpers "k8s.io/component-helpers/storage/volume"
+
+	"volume-mover/internal/api"
+	"volume-mover/internal/preflight"
+)
+
+const (
+	// defaultImage is never pulled: its name belongs to nobody in any registry.
+	defaultImage   = "volume-mover:dev"
+	agentName      = "mover-agent"
+	controllerName = "mover-controller"
+)
+
+// Settings is what differs between installations.
+type Settings struct {
+	Image         string
+	Roots         []string
+	TrustedXattrs *bool
+}
+
+// A root is mounted at its own path, so it must not hide, or lie in, any of these.
+var reserved = []string{"/dev", "/etc", "/proc", "/run", "/sys", "/usr/local/bin", "/var/run", "/var/lib/volume-mover"}
+
+// CheckRoot says why a clean path cannot be a root.
+func CheckRoot(root string) error {
+	if !path.IsAbs(root) {
+		return fmt.Errorf("%q is not an absolute path", root)
+	}
+	for _, dir := range reserved {
+		if preflight.Within(root, dir) || preflight.Within(dir, root) {
+			return fmt.Errorf("%q overlaps %s, which the agent needs for itself; name the directory that holds the volumes", root, dir)
+		}
+	}
+	return nil
+}
+
+// Complete adds what is installed already, and the roots of the cluster's volumes.
+func Complete(ctx context.Context, core kubernetes.Interface, s Settings) (Settings, error) {
+	switch installed, err := core.AppsV1().DaemonSets(api.Namespace).Get(ctx, agentName, metav1.GetOptions{}); {
+	case err == nil:
+		s.keep(installed.Spec.Template.Spec)
+	case !apierrors.IsNotFound(err):
+		return s, err
+	}
+	volumes, err := core.CoreV1().PersistentVolumes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return s, err
+	}
+	configs, err := core.CoreV1().ConfigMaps("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=local-path-config"})
+	if err != nil {
+		return s, err
+	}
+	s.Image = cmp.Or(s.Image, defaultImage)
+	s.Roots = outermost(slices.Concat(s.Roots, discoverRoots(volumes.Items, configs.Items)))
+	return s, nil
+}
+
+func (s *Settings) keep(pod corev1.PodSpec) {
+	agent := pod.Containers[0]
+	s.Image = cmp.Or(s.Image, agent.Image)
+	if security := agent.SecurityContext; s.TrustedXattrs == nil && security != nil && security.Capabilities != nil {
+		s.TrustedXattrs = new(slices.Contains(security.Capabilities.Add, sysAdmin))
+	}
+	for _, volume := range pod.Volumes {
+		if strings.HasPrefix(volume.Name, rootVolume) && volume.HostPath != nil {
+			s.Roots = append(s.Roots, volume.HostPath.Path)
+		}
+	}
+}
+
+// Anyone can make a ConfigMap in a namespace of their own, so only these are believed.
+var provisionerNamespaces = []string{"local-path-storage", "kube-system"}
+
+// discoverRoots finds where provisioners have put volumes, and where local-path will.
+func discoverRoots(volumes []corev1.PersistentVolume, configs []corev1.ConfigMap) []string {
+	var roots []string
+	for _, pv := range volumes {
+		if dir := preflight.Directory(&pv); dir != "" && preflight.Pinned(&pv) && pv.Annotations[volumehelpers.AnnDynamicallyProvisioned] != "" {
+			roots = append(roots, path.Dir(dir))
+		}
+	}
+	for _, config := range configs {
+		var parsed struct {
+			NodePathMap []struct{ Paths []string }
+		}
+		if slices.Contains(provisionerNamespaces, config.Namespace) && json.Unmarshal([]byte(config.Data["config.json"]), &parsed) == nil {
+			for _, node := range parsed.NodePathMap {
+				for _, dir := range node.Paths {
+					roots = append(roots, path.Clean(dir))
+				}
+			}
+		}
+	}
+	return slices.DeleteFunc(roots, func(root string) bool { return CheckRoot(root) != nil })
+}
+
+// outermost sorts directories, and drops those that lie in another.
+func outermost(dirs []string) []string {
+	kept := []string{}
+	for _, dir := range slices.Sorted(slices.Values(dirs)) {
+		if !slices.ContainsFunc(kept, func(outer string) bool { return preflight.Within(outer, dir) }) {
+			kept = append(kept, dir)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,74 @@
+package preflight
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"volume-mover/internal/api"
+	"volume-mover/internal/kube"
+)
+
+// Run reads the cluster, and checks a move against it.
+func Run(ctx context.Context, core kubernetes.Interface, mover *kube.Client, move *api.VolumeMove) (Plan, error) {
+	cluster, err := gather(ctx, core, mover, move.Spec)
+	if err != nil {
+		return Plan{}, err
+	}
+	return Check(cluster, move)
+}
+
+type lists struct {
+	ctx context.Context
+	*errgroup.Group
+}
+
+func fetch[L any](all lists, list func(context.Context, metav1.ListOptions) (*L, error), options metav1.ListOptions, keep func(*L)) {
+	all.Go(func() error {
+		result, err := list(all.ctx, options)
+		if err == nil {
+			keep(result)
+		}
+		return err
+	})
+}
+
+func gather(ctx context.Context, core kubernetes.Interface, mover *kube.Client, spec api.VolumeMoveSpec) (*Cluster, error) {
+	var all lists
+	all.Group, all.ctx = errgroup.WithContext(ctx)
+	c, ns, v1 := &Cluster{Templates: map[types.UID]corev1.PodTemplateSpec{}}, spec.Namespace, core.CoreV1()
+	every := metav1.ListOptions{}
+	onTarget := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", spec.TargetNode).String()}
+	var replicaSets []appsv1.ReplicaSet
+	var statefulSets []appsv1.StatefulSet
+
+	fetch(all, v1.Nodes().List, every, func(l *corev1.NodeList) { c.Nodes = l.Items })
+	fetch(all, v1.PersistentVolumes().List, every, func(l *corev1.PersistentVolumeList) { c.Volumes = l.Items })
+	fetch(all, core.StorageV1().StorageClasses().List, every, func(l *storagev1.StorageClassList) { c.Classes = l.Items })
+	fetch(all, mover.Agents.List, every, func(l *api.MoverAgentList) { c.Agents = l.Items })
+	fetch(all, v1.Pods(api.Namespace).List, metav1.ListOptions{LabelSelector: api.AgentSelector}, func(l *corev1.PodList) { c.AgentPods = l.Items })
+	fetch(all, v1.Pods("").List, onTarget, func(l *corev1.PodList) { c.Neighbours = l.Items })
+	fetch(all, v1.PersistentVolumeClaims(ns).List, every, func(l *corev1.PersistentVolumeClaimList) { c.Claims = l.Items })
+	fetch(all, v1.Pods(ns).List, every, func(l *corev1.PodList) { c.Pods = l.Items })
+	fetch(all, core.PolicyV1().PodDisruptionBudgets(ns).List, every, func(l *policyv1.PodDisruptionBudgetList) { c.Budgets = l.Items })
+	fetch(all, core.AppsV1().ReplicaSets(ns).List, every, func(l *appsv1.ReplicaSetList) { replicaSets = l.Items })
+	fetch(all, core.AppsV1().StatefulSets(ns).List, every, func(l *appsv1.StatefulSetList) { statefulSets = l.Items })
+	if err := all.Wait(); err != nil {
+		return nil, err
+	}
+	for _, set := range replicaSets {
+		c.Templates[set.UID] = set.Spec.Template
+	}
+	for _, set := range statefulSets {
+		c.Templates[set.UID] = set.Spec.Template
+	}
+	return c, nil
+}

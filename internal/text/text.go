@@ -1,0 +1,83 @@
+// Package text reads values as people type them, and writes them for people to read.
+package text
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Safe escapes whatever a terminal would act on and not show, such as control
+// characters in a file name.
+func Safe(s string) string {
+	var safe strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if strconv.IsPrint(r) && r != utf8.RuneError {
+			safe.WriteString(s[:size])
+		} else {
+			quoted := strconv.QuoteToASCII(s[:size])
+			safe.WriteString(quoted[1 : len(quoted)-1])
+		}
+		s = s[size:]
+	}
+	return safe.String()
+}
+
+// Bytes writes a size, such as "1.5 GiB".
+func Bytes(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
+
+// Count writes a number of things, such as "1 file" or "1,200 files".
+func Count(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(n) + " " + noun
+}
+
+// Duration writes a time with no more digits than matter.
+func Duration(d time.Duration) string {
+	if d < time.Minute {
+		return fmt.Sprintf("%.1fs", d.Seconds())
+	}
+	return d.Round(time.Second).String()
+}
+
+var (
+	ratePattern = regexp.MustCompile(`^([0-9]*\.?[0-9]+)\s*((?i:[kmgt]i?)?)((?i:bits?|bytes?|b)?)((?i:/s|/sec|ps)?)$`)
+	errRate     = "%q is not a rate; write one like 50MiB or 400Mbit, or 0 for no limit"
+)
+
+// minRate is the least that leaves room for more than keeping the link up.
+const minRate = 16 << 10
+
+// ParseRate reads a rate in bytes or bits a second, and returns bytes.
+func ParseRate(s string) (int64, error) {
+	s = strings.TrimSpace(s)
+	parts := ratePattern.FindStringSubmatch(s)
+	if parts == nil {
+		return 0, fmt.Errorf(errRate, s)
+	}
+	number, prefix, unit, per := parts[1], parts[2], parts[3], strings.ToLower(parts[4])
+	value, err := humanize.ParseBytes(number + prefix)
+	switch {
+	case err != nil || value > math.MaxInt64:
+		return 0, fmt.Errorf(errRate, s)
+	case strings.Trim(number, "0.") == "":
+		return 0, nil
+	case strings.HasPrefix(strings.ToLower(unit), "bit"), unit == "b" && per == "ps":
+		value /= 8
+	case unit == "b" && prefix != strings.ToLower(prefix):
+		return 0, fmt.Errorf("%q could be bits or bytes; write %[2]sbit or %[2]sB", s, number+prefix)
+	}
+	if value < minRate {
+		return 0, fmt.Errorf("%q is under %s a second; write a rate with its unit, like 50MiB or 400Mbit", s, Bytes(minRate))
+	}
+	return int64(value), nil
+}

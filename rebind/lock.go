@@ -1,0 +1,72 @@
+package rebind
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Lock takes the volume for this owner, and sets it to Retain. Called again, it
+// checks that the claim and the volume are still bound, and puts Retain back.
+func (r Rebinder) Lock(ctx context.Context, b Binding) error {
+	pv, err := r.original(ctx, b)
+	if err != nil {
+		return err
+	}
+	held, locked := readLock(pv)
+	if locked && held.OwnerUID != r.OwnerUID {
+		return fmt.Errorf("%w by %s", ErrLocked, held.Owner)
+	}
+	pvc, err := r.claim(ctx, b)
+	switch {
+	case err != nil:
+		return err
+	case !pointsAt(pv, b) || pvc.Spec.VolumeName != pv.Name:
+		return fmt.Errorf("%w: %s is not bound to %s/%s", ErrVolumeChanged, pv.Name, b.Namespace, b.Claim)
+	case locked && pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain:
+		return nil
+	}
+	raw, err := json.Marshal(lock{lockVersion, r.Owner, r.OwnerUID, *pv.Spec.ClaimRef, pv.Spec.PersistentVolumeReclaimPolicy})
+	if err != nil {
+		return err
+	}
+	metav1.SetMetaDataAnnotation(&pv.ObjectMeta, lockAnnotation, string(raw))
+	pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain
+	_, err = r.update(ctx, pv)
+	return err
+}
+
+// Unlock gives up the volume that now has the binding's name. It restores the
+// reclaim policy only if the claim is bound to it: with a claim that is gone,
+// Delete would erase the data. A fenced volume must be unfenced first.
+func (r Rebinder) Unlock(ctx context.Context, b Binding) error {
+	pv, err := r.volume(ctx, b.Volume)
+	held, ours := r.holds(pv)
+	if err != nil || !ours {
+		return err
+	}
+	if r.isParked(pv) {
+		return fmt.Errorf("volume %s is still fenced", pv.Name)
+	}
+	pvc, err := r.claim(ctx, b)
+	switch {
+	case errors.Is(err, ErrClaimGone):
+	case err != nil:
+		return err
+	default:
+		if err := r.annotate(ctx, pvc, nudgeAnnotation, ""); err != nil {
+			return err
+		}
+		if pointsAt(pv, b) && pvc.Status.Phase == corev1.ClaimBound {
+			pv.Spec.PersistentVolumeReclaimPolicy = held.Policy
+		}
+	}
+	delete(pv.Annotations, lockAnnotation)
+	delete(pv.Annotations, fenceAnnotation)
+	_, err = r.update(ctx, pv)
+	return err
+}

@@ -1,0 +1,157 @@
+// Package rebind fences a PersistentVolumeClaim, and points it at another volume.
+//
+// The order of calls is Lock, Fence, and then either Unfence or Swap, and last
+// Unlock. Every call decides from live reads and is safe to repeat, so a caller
+// that crashes repeats the one that it was in. A call that returns false has
+// more to wait for, and should be made again.
+//
+// From Lock to Unlock the volume's reclaim policy is Retain, so that nothing
+// Kubernetes does in between can delete data.
+package rebind
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+)
+
+var (
+	// ErrLocked means that another owner holds the volume.
+	ErrLocked = errors.New("the volume is locked")
+	// ErrClaimGone means that the claim was deleted, or made anew.
+	ErrClaimGone = errors.New("the claim was deleted or recreated")
+	// ErrVolumeChanged means that someone else deleted, replaced or rebound the volume.
+	ErrVolumeChanged = errors.New("the volume was changed by someone else")
+)
+
+const (
+	lockAnnotation  = "mover.storage/lock"
+	fenceAnnotation = "mover.storage/fence"
+	nudgeAnnotation = "mover.storage/volume-version"
+	lockVersion     = 1
+)
+
+// Binding is a claim and the volume that it was bound to at the start.
+type Binding struct {
+	Namespace string
+	Claim     string
+	ClaimUID  types.UID
+	Volume    string
+	VolumeUID types.UID
+}
+
+// Rebinder acts for one owner, such as one move.
+type Rebinder struct {
+	Client typedcorev1.CoreV1Interface
+	// Owner is shown to those who find a volume locked. OwnerUID tells owners apart.
+	Owner    string
+	OwnerUID types.UID
+	// ParkingNamespace is one in which users cannot create claims.
+	ParkingNamespace string
+}
+
+// lock is the value of the lock annotation. It holds all that is needed to put
+// the volume back by hand.
+type lock struct {
+	Version  int                                  `json:"version"`
+	Owner    string                               `json:"owner"`
+	OwnerUID types.UID                            `json:"ownerUID"`
+	ClaimRef corev1.ObjectReference               `json:"claimRef"`
+	Policy   corev1.PersistentVolumeReclaimPolicy `json:"policy"`
+}
+
+func readLock(pv *corev1.PersistentVolume) (lock, bool) {
+	raw, locked := pv.Annotations[lockAnnotation]
+	var held lock
+	if locked && (json.Unmarshal([]byte(raw), &held) != nil || held.Version != lockVersion) {
+		return lock{Owner: "an unknown owner"}, true
+	}
+	return held, locked
+}
+
+// LockedBy returns the owner of a volume's lock, or "" if it has none.
+func LockedBy(pv *corev1.PersistentVolume) (owner string, ownerUID types.UID) {
+	held, _ := readLock(pv)
+	return held.Owner, held.OwnerUID
+}
+
+func (r Rebinder) holds(pv *corev1.PersistentVolume) (lock, bool) {
+	if pv == nil {
+		return lock{}, false
+	}
+	held, locked := readLock(pv)
+	return held, locked && held.OwnerUID == r.OwnerUID
+}
+
+// volume returns nil for one that does not exist.
+func (r Rebinder) volume(ctx context.Context, name string) (*corev1.PersistentVolume, error) {
+	pv, err := r.Client.PersistentVolumes().Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return pv, err
+}
+
+// original returns the volume that the binding started with.
+func (r Rebinder) original(ctx context.Context, b Binding) (*corev1.PersistentVolume, error) {
+	pv, err := r.volume(ctx, b.Volume)
+	if err == nil && (pv == nil || pv.UID != b.VolumeUID || pv.DeletionTimestamp != nil) {
+		return nil, fmt.Errorf("%w: %s was deleted", ErrVolumeChanged, b.Volume)
+	}
+	return pv, err
+}
+
+func (r Rebinder) claim(ctx context.Context, b Binding) (*corev1.PersistentVolumeClaim, error) {
+	pvc, err := r.Client.PersistentVolumeClaims(b.Namespace).Get(ctx, b.Claim, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || err == nil && (pvc.UID != b.ClaimUID || pvc.DeletionTimestamp != nil) {
+		return nil, fmt.Errorf("%w: %s/%s", ErrClaimGone, b.Namespace, b.Claim)
+	}
+	return pvc, err
+}
+
+// update fails if the volume has changed since it was read.
+func (r Rebinder) update(ctx context.Context, pv *corev1.PersistentVolume) (*corev1.PersistentVolume, error) {
+	return r.Client.PersistentVolumes().Update(ctx, pv, metav1.UpdateOptions{})
+}
+
+// annotate sets an annotation of the claim, or with no value removes it.
+func (r Rebinder) annotate(ctx context.Context, pvc *corev1.PersistentVolumeClaim, key, value string) error {
+	if pvc.Annotations[key] == value {
+		return nil
+	}
+	type metadata struct {
+		UID         types.UID          `json:"uid"`
+		Annotations map[string]*string `json:"annotations"`
+	}
+	change := metadata{UID: pvc.UID, Annotations: map[string]*string{key: nil}}
+	if value != "" {
+		change.Annotations[key] = &value
+	}
+	patch, err := json.Marshal(map[string]metadata{"metadata": change})
+	if err != nil {
+		return err
+	}
+	_, err = r.Client.PersistentVolumeClaims(pvc.Namespace).Patch(ctx, pvc.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
+}
+
+// awaitPhase reports whether the claim has the phase. If not, it touches the
+// claim once for each version of the volume, or the binder may take 15 s to notice.
+func (r Rebinder) awaitPhase(ctx context.Context, b Binding, pv *corev1.PersistentVolume, phase corev1.PersistentVolumeClaimPhase) (bool, error) {
+	pvc, err := r.claim(ctx, b)
+	if err != nil || pvc.Status.Phase == phase {
+		return err == nil, err
+	}
+	return false, r.annotate(ctx, pvc, nudgeAnnotation, pv.ResourceVersion)
+}
+
+func pointsAt(pv *corev1.PersistentVolume, b Binding) bool {
+	return pv.Spec.ClaimRef != nil && pv.Spec.ClaimRef.UID == b.ClaimUID
+}

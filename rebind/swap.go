@@ -1,0 +1,148 @@
+package rebind
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	selectedNodeAnnotation = "volume.kubernetes.io/selected-node"
+	// swapAnnotation marks the volume that a swap has made, with its owner's UID.
+	swapAnnotation = "mover.storage/swapped-by"
+)
+
+// Swap says what a fenced claim is to be pointed at.
+type Swap struct {
+	// NewVolume is a PersistentVolume on Node that holds the copy. It must be on
+	// Retain, and is left as it is: afterwards two volumes share its directory.
+	NewVolume string
+	Node      string
+	// OldVolume is the name under which the old data stays, parked, with OldLabels added.
+	OldVolume string
+	OldLabels map[string]string
+}
+
+// Swap replaces a fenced volume by one of the same name that has the new
+// volume's storage, and reports whether the claim is Bound to it. The claim is
+// never deleted, so it keeps its UID, its metadata and its owners.
+func (r Rebinder) Swap(ctx context.Context, b Binding, swap Swap) (bool, error) {
+	pvc, err := r.claim(ctx, b)
+	if err != nil {
+		return false, err
+	}
+	pv, err := r.volume(ctx, b.Volume)
+	switch {
+	case err != nil:
+		return false, err
+	case pv == nil:
+		// Some drivers delete the claims that name a node when that node goes.
+		if err := r.annotate(ctx, pvc, selectedNodeAnnotation, swap.Node); err != nil {
+			return false, err
+		}
+		if pv, err = r.createSuccessor(ctx, b, swap); err != nil {
+			return false, err
+		}
+	case pv.UID == b.VolumeUID:
+		return false, r.retire(ctx, pv, swap)
+	case pv.Annotations[swapAnnotation] != string(r.OwnerUID) || !pointsAt(pv, b):
+		return false, fmt.Errorf("%w: %s was recreated, perhaps from Git or a chart", ErrVolumeChanged, pv.Name)
+	}
+	return r.awaitPhase(ctx, b, pv, corev1.ClaimBound)
+}
+
+// retire frees the volume's name, once a copy of the object keeps track of its data.
+func (r Rebinder) retire(ctx context.Context, pv *corev1.PersistentVolume, swap Swap) error {
+	_, ours := r.holds(pv)
+	if !ours || !r.isParked(pv) {
+		return fmt.Errorf("%w: the fence on %s was lifted, so it may hold newer data than the copy", ErrVolumeChanged, pv.Name)
+	}
+	if pv.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain {
+		pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain
+		_, err := r.update(ctx, pv)
+		return err
+	}
+	if _, err := r.mustExist(ctx, swap.NewVolume); err != nil {
+		return err
+	}
+	old := &corev1.PersistentVolume{
+		ObjectMeta: metav1.ObjectMeta{Name: swap.OldVolume, Labels: merged(pv.Labels, swap.OldLabels), Annotations: pv.Annotations},
+		Spec:       pv.Spec,
+	}
+	if _, err := r.Client.PersistentVolumes().Create(ctx, old, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	if pv.DeletionTimestamp != nil {
+		return nil
+	}
+	return r.Client.PersistentVolumes().Delete(ctx, pv.Name, metav1.DeleteOptions{
+		Preconditions: &metav1.Preconditions{UID: &pv.UID, ResourceVersion: &pv.ResourceVersion},
+	})
+}
+
+func (r Rebinder) mustExist(ctx context.Context, name string) (*corev1.PersistentVolume, error) {
+	pv, err := r.volume(ctx, name)
+	if err == nil && (pv == nil || pv.DeletionTimestamp != nil) {
+		return nil, fmt.Errorf("%w: %s was deleted", ErrVolumeChanged, name)
+	}
+	return pv, err
+}
+
+func (r Rebinder) createSuccessor(ctx context.Context, b Binding, swap Swap) (*corev1.PersistentVolume, error) {
+	old, err := r.mustExist(ctx, swap.OldVolume)
+	if err != nil {
+		return nil, err
+	}
+	held, ours := r.holds(old)
+	if !ours {
+		return nil, fmt.Errorf("%w: %s has lost its lock", ErrVolumeChanged, old.Name)
+	}
+	fresh, err := r.mustExist(ctx, swap.NewVolume)
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(old.Labels, func(key, _ string) bool { _, added := swap.OldLabels[key]; return added })
+	pv := &corev1.PersistentVolume{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        b.Volume,
+			Labels:      merged(old.Labels, fresh.Labels),
+			Annotations: merged(old.Annotations, fresh.Annotations),
+		},
+		Spec: old.Spec,
+	}
+	delete(pv.Annotations, fenceAnnotation)
+	pv.Annotations[swapAnnotation] = string(r.OwnerUID)
+	pv.Spec.PersistentVolumeSource, pv.Spec.NodeAffinity = fresh.Spec.PersistentVolumeSource, fresh.Spec.NodeAffinity
+	pv.Spec.ClaimRef, pv.Spec.PersistentVolumeReclaimPolicy = &held.ClaimRef, corev1.PersistentVolumeReclaimRetain
+	return r.Client.PersistentVolumes().Create(ctx, pv, metav1.CreateOptions{})
+}
+
+func merged(base, over map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, base)
+	maps.Copy(all, over)
+	return all
+}
+
+// Reclaim has the provisioner delete the old data that a Swap left parked under
+// name, and reports whether that volume is gone.
+func (r Rebinder) Reclaim(ctx context.Context, name string) (bool, error) {
+	pv, err := r.volume(ctx, name)
+	if err != nil || pv == nil {
+		return err == nil, err
+	}
+	if _, ours := r.holds(pv); !ours || !r.isParked(pv) {
+		return false, fmt.Errorf("%w: %s is not parked any more", ErrVolumeChanged, name)
+	}
+	if pv.Spec.ClaimRef.UID != "" && pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
+		return false, nil
+	}
+	// A UID that no claim has makes the volume Released.
+	pv.Spec.ClaimRef.UID, pv.Spec.PersistentVolumeReclaimPolicy = r.OwnerUID, corev1.PersistentVolumeReclaimDelete
+	_, err = r.update(ctx, pv)
+	return false, err
+}

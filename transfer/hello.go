@@ -1,0 +1,97 @@
+package transfer
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"volume-mover/transfer/internal/codec"
+	"volume-mover/transfer/internal/fault"
+	"volume-mover/transfer/internal/lanes"
+	"volume-mover/transfer/internal/wire"
+)
+
+// versions is a range of versions of the protocol.
+type versions struct{ Oldest, Newest int }
+
+var spoken = versions{Oldest: 1, Newest: 1}
+
+// agree checks that the dialler's versions overlap those of the agent that it called.
+func (dialler versions) agree(called versions, calledName string) error {
+	const advice = "%s speaks protocol %d at most, and its peer needs %d or later; upgrade %[1]s"
+	switch {
+	case dialler.Newest < called.Oldest:
+		return fault.New(fault.Incompatible, advice, "the program that called "+calledName, dialler.Newest, called.Oldest)
+	case called.Newest < dialler.Oldest:
+		return fault.New(fault.Incompatible, advice, calledName, called.Newest, dialler.Oldest)
+	}
+	return nil
+}
+
+type verb string
+
+const (
+	verbJoin   verb = "Join" // turn this pipe into the session of a transfer
+	verbCheck  verb = "Check"
+	verbSubmit verb = "Submit"
+	verbStatus verb = "Status"
+	verbCancel verb = "Cancel"
+	verbRemove verb = "Remove"
+)
+
+// request is what the end that dialled says, and reply the answer to it.
+type request struct {
+	Versions versions
+	Verb     verb
+	ID       string
+	Round    int64
+	Order    *Order
+	// Role is the dialler's, in a Join.
+	Role Role
+	// Listens says, in a Join, that the dialler can be dialled where it calls from.
+	Listens bool
+}
+
+type reply struct {
+	Versions versions
+	Failure  *fault.Error
+	Status   Status
+}
+
+const replyTimeout = 15 * time.Second
+
+var errNoReply = errors.New("the peer did not answer in time")
+
+// receiveWithin closes the pipe if ctx ends, or the time runs out, first.
+func receiveWithin[T any](ctx context.Context, pipe *lanes.Pipe, limit time.Duration) (value T, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, errNoReply)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { pipe.Close(context.Cause(ctx)) })()
+	raw, err := pipe.Receive()
+	if err != nil {
+		return value, err
+	}
+	if value, _, err = codec.Decode[T](raw); err != nil {
+		return value, wire.Malformed(err)
+	}
+	return value, nil
+}
+
+// ask sends a request. The agent's refusal comes back as an error.
+func ask(ctx context.Context, pipe *lanes.Pipe, req request) (Status, error) {
+	req.Versions = spoken
+	if err := pipe.Send(codec.Encode(&req)); err != nil {
+		return Status{}, err
+	}
+	answer, err := receiveWithin[reply](ctx, pipe, replyTimeout)
+	if err != nil {
+		return Status{}, err
+	}
+	if err := spoken.agree(answer.Versions, "the agent at "+pipe.Remote().String()); err != nil {
+		return Status{}, err
+	}
+	if answer.Failure != nil {
+		return Status{}, answer.Failure
+	}
+	return answer.Status, nil
+}

@@ -1,0 +1,132 @@
+package lanes
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+
+	"github.com/quic-go/quic-go"
+)
+
+// Dial opens a pipe to the holder of the key peer, at whichever of its
+// addresses (HOST:PORT) answers first.
+func (e *Endpoint) Dial(ctx context.Context, addresses []string, peer ed25519.PublicKey) (*Pipe, error) {
+	targets, err := resolve(ctx, addresses)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := e.race(ctx, targets, peer)
+	if _, silent := errors.AsType[*quic.IdleTimeoutError](err); silent {
+		return nil, fmt.Errorf("no answer from %s over UDP; check that the agent runs and that no firewall drops that port",
+			strings.Join(addresses, " or "))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("connect to %s: %w", strings.Join(addresses, " or "), err)
+	}
+	var id pipeID
+	_, _ = rand.Read(id[:]) // documented never to fail
+	stream, err := greet(conn, opensPipe, id)
+	if err != nil {
+		return nil, err
+	}
+	pipe := e.newPipe(id, conn, true)
+	pipe.addLane(conn, stream)
+	return pipe, nil
+}
+
+func resolve(ctx context.Context, addresses []string) ([]net.Addr, error) {
+	var targets []net.Addr
+	failure := errors.New("the peer has no address")
+	for _, address := range addresses {
+		found, err := lookUp(ctx, address)
+		if err != nil {
+			failure = err
+		}
+		targets = append(targets, found...)
+	}
+	if len(targets) == 0 {
+		return nil, failure
+	}
+	return targets, nil
+}
+
+func lookUp(ctx context.Context, address string) ([]net.Addr, error) {
+	host, service, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, err
+	}
+	port, err := net.DefaultResolver.LookupPort(ctx, "udp", service)
+	if err != nil {
+		return nil, err
+	}
+	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	var found []net.Addr
+	for _, ip := range ips {
+		found = append(found, net.UDPAddrFromAddrPort(netip.AddrPortFrom(ip.Unmap(), uint16(port))))
+	}
+	return found, err
+}
+
+// race returns the first connection to complete, and closes the others.
+func (e *Endpoint) race(ctx context.Context, targets []net.Addr, peer ed25519.PublicKey) (*quic.Conn, error) {
+	type attempt struct {
+		conn *quic.Conn
+		err  error
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	attempts := make(chan attempt)
+	for _, target := range targets {
+		go func() {
+			conn, err := e.connect(ctx, target, peer)
+			attempts <- attempt{conn, err}
+		}()
+	}
+	var best attempt
+	for range targets {
+		switch next := <-attempts; {
+		case next.conn != nil && best.conn != nil:
+			hangUp(next.conn, codeLane, "another address answered first")
+		case next.conn != nil:
+			best = next
+			cancel()
+		case best.conn == nil && !errors.Is(best.err, ErrWrongKey):
+			best = next
+		}
+	}
+	return best.conn, best.err
+}
+
+func (e *Endpoint) connect(ctx context.Context, target net.Addr, peer ed25519.PublicKey) (*quic.Conn, error) {
+	config := tlsConfig(e.cert, func(key ed25519.PublicKey) bool { return key.Equal(peer) })
+	return e.transport.Dial(ctx, target, config, quicConfig)
+}
+
+func greet(conn *quic.Conn, purpose byte, id pipeID) (*quic.Stream, error) {
+	stream, err := conn.OpenStream()
+	if err == nil {
+		_, err = stream.Write(append([]byte{purpose}, id[:]...))
+	}
+	if err != nil {
+		hangUp(conn, codeLane, "")
+	}
+	return stream, err
+}
+
+// dialLane adds a lane to a pipe that this end opened. After a failure the
+// governor tries again.
+func (p *Pipe) dialLane() {
+	if conn, err := p.endpoint.connect(p.ctx, p.remote, p.peer); err == nil {
+		if stream, err := greet(conn, joinsPipe, p.id); err == nil {
+			p.addLane(conn, stream)
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.dialling--
+}

@@ -1,0 +1,90 @@
+package mirror
+
+import (
+	"math/rand/v2"
+
+	"volume-mover/checkpoint"
+	"volume-mover/transfer/internal/manifest"
+	"volume-mover/transfer/internal/tree"
+	"volume-mover/transfer/internal/wire"
+)
+
+// Destination is the receiving end.
+type Destination struct {
+	Conn     *wire.Conn
+	Store    *checkpoint.Store
+	Root     *tree.Dir
+	Progress *Progress
+	// Devices allows device nodes.
+	Devices bool
+}
+
+// Pass serves the pass that begin starts. It returns the digest of the copy if
+// that equals the source's, or else "".
+func (d *Destination) Pass(begin *wire.Message) (string, error) {
+	defer d.Progress.set(Idle)
+	digest, err := d.pass(begin)
+	return digest, DestinationFault(err)
+}
+
+func (d *Destination) pass(begin *wire.Message) (string, error) {
+	d.Progress.set(Scanning)
+	book := manifest.Load(d.Store, false)
+	if err := d.prepare(book, begin.Header.Token); err != nil {
+		return "", err
+	}
+	d.Progress.set(Copying)
+	if err := receive(d, book); err != nil {
+		return "", err
+	}
+
+	d.Progress.set(Verifying)
+	found, err := survey(d.Conn.Context(), d.Root, book, true)
+	if err != nil {
+		return "", err
+	}
+	confirm, err := d.Conn.Receive(wire.Confirm)
+	if err != nil {
+		return "", err
+	}
+	verified := ""
+	if confirm.Digest == found.digest {
+		verified = found.digest
+	}
+	if verified != "" && found.drift == "" {
+		book.Token = rand.Uint64() | 1
+	}
+	if err := book.Commit(); err != nil {
+		return "", err
+	}
+	return verified, d.Conn.Send(&wire.Message{Kind: wire.Verdict, Header: book.Header, Digest: found.digest, Drift: found.drift})
+}
+
+// prepare brings the manifest in line with the disk after a pass that did not
+// end, and the source in line with the manifest.
+func (d *Destination) prepare(book *manifest.Manifest, sourceToken uint64) error {
+	if book.Seed == 0 {
+		book.Seed = rand.Uint64() | 1
+	}
+	if book.Token == 0 {
+		// What a killed process wrote is still only in the page cache.
+		if err := d.Root.Sync(); err != nil {
+			return err
+		}
+		if _, err := survey(d.Conn.Context(), d.Root, book, false); err != nil {
+			return err
+		}
+	}
+	ready := book.Header
+	if ready.Token != sourceToken {
+		ready.Token = 0
+	}
+	book.Token = 0
+	if err := book.Commit(); err != nil {
+		return err
+	}
+	if err := d.Conn.Send(&wire.Message{Kind: wire.Ready, Header: ready}); err != nil || ready.Token != 0 {
+		return err
+	}
+	return sendManifest(d.Conn, book)
+}

@@ -1,0 +1,175 @@
+package mirror
+
+import (
+	"cmp"
+	"sync"
+	"syscall"
+	"time"
+
+	"volume-mover/checkpoint"
+	"volume-mover/transfer/internal/fault"
+	"volume-mover/transfer/internal/tree"
+)
+
+const (
+	// A crash keeps appended bytes that the checkpoint does not know of, since
+	// they are found and read. Overwritten ones are sent again, and weigh double.
+	batchBytes = 32 << 20
+	batchAge   = 2 * time.Second
+	// Reads from the disk are slow one at a time, and quick side by side.
+	readers        = 16
+	chunksEachRead = 4
+)
+
+type writtenChunk struct {
+	index  int64
+	length int
+	sum    uint64
+}
+
+type writtenFile struct {
+	file   *tree.File
+	chunks []writtenChunk
+}
+
+type batch struct {
+	files   []writtenFile
+	changes *checkpoint.Batch
+	bytes   int
+	started time.Time // zero while nothing has been applied
+}
+
+// flusher takes batches of work through sync, read-back and commit, in that
+// order, while the receiver goes on with the next.
+type flusher struct {
+	root     *tree.Dir
+	seed     uint64
+	maxFiles int
+	buffers  [readers][]byte
+
+	filling batch
+	// The receiver writes to queue and closes it. The worker sets err, then closes failed.
+	queue  chan batch
+	failed chan struct{}
+	err    error
+	worker sync.WaitGroup
+}
+
+func newFlusher(root *tree.Dir, seed uint64) *flusher {
+	f := &flusher{root: root, seed: seed, maxFiles: 64, queue: make(chan batch), failed: make(chan struct{})}
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil { // a batch keeps its files open
+		f.maxFiles = int(min(max(limit.Cur/8, 64), 8192))
+	}
+	f.worker.Go(func() {
+		for b := range f.queue {
+			if f.err == nil {
+				if f.err = f.flush(b); f.err != nil {
+					close(f.failed)
+				}
+			}
+			b.close()
+		}
+	})
+	return f
+}
+
+// note is called before each change to the disk.
+func (f *flusher) note() {
+	if f.filling.started.IsZero() {
+		f.filling.started = time.Now()
+	}
+}
+
+func (f *flusher) wrote(bytes int, overwritten bool) {
+	if overwritten {
+		bytes *= 2
+	}
+	f.filling.bytes += bytes
+}
+
+// add takes over a file, to read back the chunks that were written to it.
+func (f *flusher) add(file *tree.File, chunks []writtenChunk) {
+	if len(chunks) == 0 {
+		file.Close()
+		return
+	}
+	f.filling.files = append(f.filling.files, writtenFile{file, chunks})
+}
+
+func (f *flusher) full() bool {
+	return f.filling.bytes >= batchBytes || len(f.filling.files) >= f.maxFiles || time.Since(f.filling.started) >= batchAge
+}
+
+// cut ends the batch. It waits for the one before, which bounds what is unsynced.
+func (f *flusher) cut(changes *checkpoint.Batch) error {
+	f.filling.changes = changes
+	f.queue <- f.filling
+	f.filling = batch{}
+	select {
+	case <-f.failed:
+		return f.err
+	default:
+		return nil
+	}
+}
+
+// close waits for the batches that have been cut.
+func (f *flusher) close() error {
+	close(f.queue)
+	f.worker.Wait()
+	f.filling.close()
+	return f.err
+}
+
+func (b batch) close() {
+	for _, written := range b.files {
+		written.file.Close()
+	}
+}
+
+func (f *flusher) flush(b batch) error {
+	if err := f.root.Sync(); err != nil {
+		return err
+	}
+	var errs [readers]error
+	var reading sync.WaitGroup
+	for reader := range min(readers, len(b.files)) {
+		if f.buffers[reader] == nil {
+			f.buffers[reader] = tree.NewBuffer(chunksEachRead)
+		}
+		reading.Go(func() {
+			for i := reader; i < len(b.files) && errs[reader] == nil; i += readers {
+				errs[reader] = f.readBack(b.files[i], f.buffers[reader])
+			}
+		})
+	}
+	reading.Wait()
+	if err := cmp.Or(errs[:]...); err != nil {
+		return err
+	}
+	return b.changes.Commit()
+}
+
+func (f *flusher) readBack(written writtenFile, buffer []byte) error {
+	written.file.BypassCache()
+	defer written.file.DropCache()
+	for chunks := written.chunks; len(chunks) > 0; {
+		run := 1
+		for run < min(chunksEachRead, len(chunks)) && chunks[run].index == chunks[0].index+int64(run) {
+			run++
+		}
+		data, err := written.file.ReadAt(buffer, chunks[0].index*tree.ChunkSize, (run-1)*tree.ChunkSize+chunks[run-1].length)
+		if err != nil {
+			return err
+		}
+		for i, chunk := range chunks[:run] {
+			if tree.Sum(f.seed, data[i*tree.ChunkSize:][:chunk.length]) != chunk.sum {
+				return fault.New(fault.Diverged, "%s did not read back as it was written, at offset %d; check the destination's disk",
+					tree.Quote(written.file.Path()), chunk.index*tree.ChunkSize)
+			}
+		}
+		chunks = chunks[run:]
+	}
+	return nil
+}

@@ -1,0 +1,259 @@
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+
+	"volume-mover/transfer/internal/manifest"
+	"volume-mover/transfer/internal/tree"
+	"volume-mover/transfer/internal/wire"
+)
+
+// sender is the source's walk in one pass. It changes book just as the ops
+// that it sends will change the destination.
+type sender struct {
+	*Source
+	namespace
+	settledBefore int64
+	buffer        []byte
+	digest        *tree.Digest
+	firstNames    map[tree.Inode]firstName // of the inodes with several names
+	outcome       Outcome
+}
+
+type firstName struct {
+	id     manifest.ID
+	number uint64 // in the digest
+}
+
+// entry is a name of the source, with all that must be had from the disk
+// before the first op for it is sent.
+type entry struct {
+	tree.Stat
+	at       manifest.Spot
+	depth    int
+	file     *tree.File // nil if it need not be read
+	dir      *tree.Dir
+	children []string
+}
+
+func newSender(source *Source, book *manifest.Manifest, settledBefore int64) *sender {
+	return &sender{
+		Source:        source,
+		namespace:     namespace{book: book, ops: source.Conn.Stream(wire.Ops, book.Err), placed: idSet{}},
+		settledBefore: settledBefore,
+		buffer:        tree.NewBuffer(1),
+		digest:        tree.NewDigest(),
+		firstNames:    map[tree.Inode]firstName{},
+	}
+}
+
+func (s *sender) run(prune bool) error {
+	if prune {
+		if err := s.prune(s.Root, manifest.Root); err != nil {
+			return err
+		}
+	}
+	st, err := s.Root.Stat(tree.Self)
+	if err != nil {
+		return err
+	}
+	root := &entry{Stat: st, dir: s.Root}
+	if err := s.Root.Describe(tree.Self, &root.Stat); err != nil {
+		return err
+	}
+	if root.children, err = s.Root.Names(); err != nil {
+		return err
+	}
+	node, _ := s.book.Node(manifest.Root)
+	if err := s.send(root, match{id: manifest.Root, node: node, inPlace: true}); err != nil {
+		return err
+	}
+	if err := s.Intact(); err != nil {
+		return err
+	}
+	if err := s.sweep(); err != nil {
+		return err
+	}
+	s.outcome.Digest = s.digest.String()
+	return s.ops.End()
+}
+
+func (s *sender) noteChange(path string) {
+	if s.outcome.Changed == "" {
+		s.outcome.Changed = path
+	}
+}
+
+// errMoved marks an entry that left, or was met twice, while the walk went on.
+var errMoved = errors.New("moved during the pass")
+
+func movedIfVanished(err error) error {
+	if tree.Vanished(err) {
+		return errMoved
+	}
+	return err
+}
+
+func (s *sender) children(parent *entry, id manifest.ID) error {
+	s.markMissing(id, parent.children)
+	for _, name := range parent.children {
+		at := manifest.Spot{Parent: id, Name: name}
+		err := s.visit(parent.dir, at)
+		if errors.Is(err, errMoved) {
+			s.noteChange(parent.dir.Path(name))
+			s.markStale(at)
+		} else if err != nil {
+			return err
+		}
+		if err := cmp.Or(s.book.Spill(), context.Cause(s.Conn.Context())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *sender) visit(dir *tree.Dir, at manifest.Spot) error {
+	st, err := dir.Stat(at.Name)
+	if err != nil {
+		return movedIfVanished(err)
+	}
+	if st.IsDevice() && !s.Devices {
+		return deviceFault(dir.Path(at.Name))
+	}
+	e := &entry{Stat: st, at: at, depth: dir.Depth() + 1}
+	if first, met := s.firstNames[st.Inode]; met && st.HasOtherNames() {
+		s.outcome.Files++
+		s.digest.AddLink(e.depth, at.Name, first.number)
+		return s.linkAgain(first.id, at)
+	}
+	if st.Kind() != tree.Regular { // a link's target is part of what it is matched by
+		if err := dir.Describe(at.Name, &e.Stat); err != nil {
+			return movedIfVanished(err)
+		}
+	}
+	m := s.match(at, e.Stat)
+	if s.placed.has(m.id) {
+		return errMoved
+	}
+	if hash, ok := s.unchanged(e, m); ok {
+		e.Meta = m.node.Meta
+		if err := s.place(at, e.Stat, &m); err != nil {
+			return err
+		}
+		s.Progress.Done.Add(e.Stored())
+		return s.finish(e, &m, hash, m.node.Origin, false)
+	}
+	defer e.close()
+	if err := e.open(dir); err != nil {
+		return movedIfVanished(err)
+	}
+	return s.send(e, m)
+}
+
+// unchanged reports whether a file may go unread, and gives its hash if so.
+func (s *sender) unchanged(e *entry, m match) (tree.Hash, bool) {
+	origin := m.node.Origin
+	if e.Kind() != tree.Regular || origin.Epoch != s.Epoch || origin.Inode != e.Inode || origin.Ctime != e.Ctime {
+		return tree.Hash{}, false
+	}
+	now := e.Meta
+	now.Xattrs = m.node.Meta.Xattrs // a change to these moves the ctime
+	hash := s.book.Sums(m.id).Hash(now)
+	return hash, proof(hash) == origin.Proof && now.Differs(m.node.Meta) == ""
+}
+
+func proof(hash tree.Hash) uint64 { return binary.BigEndian.Uint64(hash[:]) }
+
+func (e *entry) open(parent *tree.Dir) (err error) {
+	switch e.Kind() {
+	case tree.Regular:
+		if e.file, err = parent.OpenFile(e.at.Name, e.Inode); err != nil {
+			return err
+		}
+		e.Stat = e.file.Opened
+		e.Xattrs, err = e.file.Xattrs()
+	case tree.Directory:
+		if e.dir, err = parent.OpenDir(e.at.Name); err != nil {
+			return err
+		}
+		e.children, err = e.dir.Names()
+	}
+	return err
+}
+
+func (e *entry) close() {
+	if e.file != nil {
+		e.file.Close()
+	}
+	if e.dir != nil {
+		e.dir.Close()
+	}
+}
+
+// send brings the node that an open entry matched up to date, and all below it.
+func (s *sender) send(e *entry, m match) error {
+	isNew := m.id == 0
+	if err := s.place(e.at, e.Stat, &m); err != nil {
+		return err
+	}
+	sums := s.book.NoSums(m.id)
+	if !isNew && e.file != nil {
+		sums = s.book.Sums(m.id)
+	}
+	wrote := false
+	if e.file != nil {
+		var err error
+		if wrote, err = s.sendContent(e.file, m, sums); err != nil {
+			return err
+		}
+	}
+	hash := sums.Hash(e.Meta)
+	origin, err := s.originOf(e, hash)
+	if err != nil {
+		return err
+	}
+	if err := s.finish(e, &m, hash, origin, wrote || isNew); err != nil || e.dir == nil {
+		return err
+	}
+	return s.children(e, m.id)
+}
+
+// originOf describes an entry that has just been read.
+func (s *sender) originOf(e *entry, hash tree.Hash) (manifest.Origin, error) {
+	origin := manifest.Origin{Inode: e.Inode, Ctime: e.Ctime}
+	if e.file == nil {
+		return origin, nil
+	}
+	after, err := e.file.Stat()
+	switch {
+	case err != nil:
+		return origin, err
+	case after.Ctime != e.Ctime || after.Size != e.Size:
+		s.noteChange(e.file.Path())
+	case e.Ctime < s.settledBefore && s.settledBefore != 0 && e.Inode.Dev == 0:
+		origin.Epoch, origin.Proof = s.Epoch, proof(hash)
+	}
+	return origin, nil
+}
+
+// finish counts an entry, and sends its attributes if the destination lacks them.
+func (s *sender) finish(e *entry, m *match, hash tree.Hash, origin manifest.Origin, changed bool) error {
+	number := s.digest.Add(e.depth, e.at.Name, hash)
+	if e.HasOtherNames() {
+		s.firstNames[e.Inode] = firstName{m.id, number}
+	}
+	if e.Kind() != tree.Directory {
+		s.outcome.Files++
+		s.outcome.Bytes += e.Size
+		s.outcome.Stored += e.Stored()
+	}
+	if !changed && m.node.Origin == origin && m.node.Home == e.at && m.node.Meta.Differs(e.Meta) == "" {
+		return nil
+	}
+	m.node.Meta, m.node.Origin, m.node.Home = e.Meta, origin, e.at
+	s.book.Put(m.id, m.node)
+	return s.ops.Op(wire.Op{Verb: wire.Finish, ID: m.id, At: e.at, Meta: e.Meta, Origin: origin})
+}

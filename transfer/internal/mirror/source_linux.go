@@ -1,0 +1,185 @@
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"volume-mover/checkpoint"
+	"volume-mover/transfer/internal/manifest"
+	"volume-mover/transfer/internal/tree"
+	"volume-mover/transfer/internal/wire"
+)
+
+// settleTime covers a slow write, whose ctime is stamped when it begins.
+const settleTime = 10 * time.Second
+
+// Source is the sending end.
+type Source struct {
+	Conn     *wire.Conn
+	Store    *checkpoint.Store
+	Root     *tree.Dir
+	Progress *Progress
+	// Epoch is not 0. Changing it has every file read again.
+	Epoch uint32
+	// Devices allows device nodes.
+	Devices bool
+	// Intact fails if Root is not the source any more. Nothing is deleted without asking it.
+	Intact func() error
+}
+
+// Options adjusts one pass.
+type Options struct {
+	// Still looks at the source again at the end, to notice any change.
+	Still bool
+	// Last says that no pass is expected to follow, so none is prepared for.
+	Last bool
+	// Prune deletes first, to make room, at the cost of sending renamed files again.
+	Prune bool
+}
+
+// Outcome is the result of a pass.
+type Outcome struct {
+	Totals
+	// Verified means that the destination's digest equals Digest.
+	Verified bool
+	// Drift, if known, is the first thing that the destination found amiss.
+	Drift string
+	// Changed is a path that changed during the pass.
+	Changed string
+}
+
+// Pass runs one pass.
+func (s *Source) Pass(options Options) (Outcome, error) {
+	defer s.Progress.set(Idle)
+	outcome, err := s.pass(options)
+	return outcome, SourceFault(err)
+}
+
+func (s *Source) pass(options Options) (Outcome, error) {
+	s.Progress.set(Scanning)
+	s.Progress.Done.Store(0)
+	if s.Progress.Total.Load() == 0 {
+		defer s.measureAlongside()()
+	}
+	book := manifest.Load(s.Store, true)
+	if err := s.Conn.Send(&wire.Message{Kind: wire.Begin, Header: manifest.Header{Token: book.Token}}); err != nil {
+		return Outcome{}, err
+	}
+	settledBefore := s.settle(options)
+	book, err := s.adoptManifest(book)
+	if err != nil {
+		return Outcome{}, err
+	}
+
+	s.Progress.set(Copying)
+	sender := newSender(s, book, settledBefore)
+	if err := sender.run(options.Prune); err != nil {
+		return Outcome{}, err
+	}
+	outcome := sender.outcome
+	s.Progress.Total.Store(outcome.Stored)
+
+	s.Progress.set(Verifying)
+	if options.Still && outcome.Changed == "" {
+		if outcome.Changed, err = findChange(s.Conn.Context(), s.Root, book); err != nil {
+			return Outcome{}, err
+		}
+	}
+	if err := s.Conn.Send(&wire.Message{Kind: wire.Confirm, Digest: outcome.Digest}); err != nil {
+		return Outcome{}, err
+	}
+	verdict, err := s.Conn.Receive(wire.Verdict)
+	if err != nil {
+		return Outcome{}, err
+	}
+	outcome.Verified, outcome.Drift = verdict.Digest == outcome.Digest, verdict.Drift
+	book.Token = verdict.Header.Token
+	return outcome, book.Commit()
+}
+
+// settle returns the ctime before which a file that is read from now on can be
+// trusted not to change unseen. A second write through mmap to a dirty page
+// leaves the ctime alone, so the pages must be cleaned first.
+func (s *Source) settle(options Options) int64 {
+	before := time.Now().Add(-settleTime)
+	if options.Last || !s.Root.TracksWrites() || s.Root.Sync() != nil {
+		return 0
+	}
+	return before.UnixNano()
+}
+
+// adoptManifest makes book equal to the destination's manifest.
+func (s *Source) adoptManifest(book *manifest.Manifest) (*manifest.Manifest, error) {
+	ready, err := s.Conn.Receive(wire.Ready)
+	if err != nil {
+		return nil, err
+	}
+	if ready.Header.Token == 0 {
+		if err := cmp.Or(book.Err(), manifest.Clear(s.Store)); err != nil {
+			return nil, err
+		}
+		book = manifest.Load(s.Store, true)
+		if err := receiveManifest(s.Conn, book); err != nil {
+			return nil, err
+		}
+	}
+	book.Header = ready.Header
+	book.Token = 0
+	return book, book.Commit()
+}
+
+// measureAlongside adds up the tree for the progress display, and returns a
+// function that stops it. The pass itself reports whatever cannot be read.
+func (s *Source) measureAlongside() (stop func()) {
+	ctx, cancel := context.WithCancel(s.Conn.Context())
+	var measuring sync.WaitGroup
+	measuring.Go(func() {
+		var total int64
+		err := tree.Walk(ctx, s.Root, func(_ *tree.Dir, _ string, _ int, st tree.Stat) error {
+			total += st.Stored() / int64(max(st.Links, 1))
+			return nil
+		}, func(error) error { return ctx.Err() })
+		if err == nil {
+			s.Progress.Total.CompareAndSwap(0, total)
+		}
+	})
+	return func() {
+		cancel()
+		measuring.Wait()
+	}
+}
+
+var errFound = errors.New("found")
+
+// findChange returns a path that is not as the pass read it, or "". A name that
+// came or went shows in the ctime of its directory.
+func findChange(ctx context.Context, root *tree.Dir, book *manifest.Manifest) (string, error) {
+	var changed string
+	parents := []manifest.ID{0}
+	err := tree.Walk(ctx, root, func(dir *tree.Dir, name string, depth int, st tree.Stat) error {
+		id, node := book.At(spotOf(parents[depth], name))
+		parents = append(parents[:depth+1], id)
+		if id == 0 || node.Origin.Inode != st.Inode || node.Origin.Ctime != st.Ctime || node.Meta.Size != st.Size {
+			changed = dir.Path(name)
+			return errFound
+		}
+		return nil
+	}, tree.Strict)
+	if gone, ok := errors.AsType[*tree.Error](err); ok && tree.Vanished(err) {
+		changed = gone.Path
+	}
+	if changed != "" {
+		err = nil
+	}
+	return changed, cmp.Or(book.Err(), err)
+}
+
+func spotOf(parent manifest.ID, name string) manifest.Spot {
+	if parent == 0 {
+		return manifest.Spot{}
+	}
+	return manifest.Spot{Parent: parent, Name: name}
+}

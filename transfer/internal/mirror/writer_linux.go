@@ -1,0 +1,171 @@
+package mirror
+
+import (
+	"math"
+
+	"volume-mover/transfer/internal/fault"
+	"volume-mover/transfer/internal/manifest"
+	"volume-mover/transfer/internal/tree"
+	"volume-mover/transfer/internal/wire"
+)
+
+// openFile is the regular file that ops are changing, until its Finish.
+type openFile struct {
+	id      manifest.ID
+	sums    *manifest.Sums
+	size    int64
+	proven  bool       // every chunk that we do not write is known to match sums
+	file    *tree.File // nil after a checkpoint has taken it
+	written []writtenChunk
+}
+
+// openCurrent makes id the current file, with a descriptor.
+func (r *receiver) openCurrent(id manifest.ID) (*openFile, error) {
+	if r.current != nil && r.current.file != nil {
+		return r.current, nil
+	}
+	node, now := r.stamp(id)
+	if r.current == nil && node.Local.Ctime != 0 && now != node.Local {
+		return nil, unknown(tree.Quote(node.Home.Name))
+	}
+	dir, _, err := r.home(id)
+	if err != nil {
+		return nil, err
+	}
+	file, err := dir.EditFile(node.Home.Name, node.Local.Inode)
+	if err != nil {
+		return nil, err
+	}
+	if r.current == nil {
+		r.current = &openFile{id: id, sums: r.book.Sums(id), size: file.Opened.Size, proven: node.Local.Ctime != 0}
+		node.Local.Ctime = 0
+		r.book.Put(id, node)
+	}
+	r.current.file = file
+	return r.current, nil
+}
+
+// release passes the current descriptor on, to be read back.
+func (r *receiver) release() {
+	if f := r.current; f.file != nil {
+		r.flusher.add(f.file, f.written)
+		f.file, f.written = nil, nil
+	}
+}
+
+// overwrite is openCurrent for a change of content. A file from an earlier
+// pass is first put in doubt, in one commit with all that are about to follow.
+func (r *receiver) overwrite(id manifest.ID) (*openFile, error) {
+	if id < r.firstNew && !r.doubted[id] {
+		var ids []manifest.ID
+		gather := func(ops []wire.Op) {
+			for _, op := range ops {
+				if (op.Verb == wire.Write || op.Verb == wire.Shrink) && op.ID < r.firstNew && !r.doubted[op.ID] {
+					r.doubted[op.ID] = true
+					ids = append(ids, op.ID)
+				}
+			}
+		}
+		gather(r.ahead)
+		for _, m := range r.Conn.Peek() {
+			gather(m.Ops)
+		}
+		if err := r.book.Doubt(ids); err != nil {
+			return nil, err
+		}
+	}
+	return r.openCurrent(id)
+}
+
+func (r *receiver) shrink(op wire.Op) error {
+	f, err := r.overwrite(op.ID)
+	if err != nil {
+		return err
+	}
+	if err := f.file.Truncate(op.Size); err != nil {
+		return err
+	}
+	f.size = op.Size
+	f.sums.Trim(op.Size)
+	return nil
+}
+
+func (r *receiver) write(op wire.Op) error {
+	chunk, err := r.unpack(op)
+	if err != nil {
+		return err
+	}
+	f, err := r.overwrite(op.ID)
+	if err != nil {
+		return err
+	}
+	if tree.Sum(r.book.Seed, chunk.Data) != op.Sum {
+		return fault.New(fault.Diverged, "a chunk of %s arrived damaged; check the memory of both nodes", tree.Quote(f.file.Path()))
+	}
+	r.flusher.wrote(len(chunk.Data), chunk.Index*tree.ChunkSize < f.size)
+	if f.size, err = f.file.WriteChunk(chunk, f.size); err != nil {
+		return err
+	}
+	f.sums.Set(chunk.Index, op.Sum)
+	f.written = append(f.written, writtenChunk{chunk.Index, len(chunk.Data), op.Sum})
+	return nil
+}
+
+// unpack takes a chunk's data off the message, and fills its holes with zeros.
+func (r *receiver) unpack(op wire.Op) (tree.Chunk, error) {
+	if op.Size <= 0 || op.Size > tree.ChunkSize || op.Index < 0 || op.Index >= math.MaxInt64/tree.ChunkSize {
+		return tree.Chunk{}, malformed("a chunk is out of range")
+	}
+	chunk := tree.Chunk{Index: op.Index, Holes: op.Holes, Data: r.buffer[:op.Size]}
+	for run := range op.Holes.Runs(len(chunk.Data)) {
+		length := run.To - run.From
+		switch {
+		case run.Hole:
+			clear(chunk.Data[run.From:run.To])
+			continue
+		case length > len(r.data):
+			return tree.Chunk{}, malformed("a chunk is cut short")
+		case length == len(chunk.Data):
+			chunk.Data = r.data[:length]
+		default:
+			copy(chunk.Data[run.From:], r.data[:length])
+		}
+		r.data = r.data[length:]
+	}
+	return chunk, nil
+}
+
+// finishFile sets the size and attributes of a file, and returns its new stamp.
+func (r *receiver) finishFile(op wire.Op) (manifest.Stamp, error) {
+	f, err := r.openCurrent(op.ID)
+	if err != nil {
+		return manifest.Stamp{}, err
+	}
+	if op.Meta.Size < f.size {
+		return manifest.Stamp{}, unknown(tree.Quote(f.file.Path()))
+	}
+	if op.Meta.Size > f.size {
+		if err := f.file.Truncate(op.Meta.Size); err != nil {
+			return manifest.Stamp{}, err
+		}
+	}
+	if err := f.file.SetMeta(op.Meta); err != nil {
+		return manifest.Stamp{}, err
+	}
+	st, err := f.file.Stat()
+	if err != nil {
+		return manifest.Stamp{}, err
+	}
+	stamp := manifest.Stamp{Inode: st.Inode}
+	if f.proven {
+		stamp.Ctime = st.Ctime
+	}
+	f.sums.Flush()
+	if r.doubted[f.id] {
+		r.book.Settle(f.id)
+		delete(r.doubted, f.id)
+	}
+	r.release()
+	r.current = nil
+	return stamp, nil
+}

@@ -1,0 +1,137 @@
+package tree
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// An ordinary user is bound by the modes of the copy, and must lift them to change it.
+var boundByModes = os.Geteuid() != 0
+
+// Make creates an entry that is not a regular file. It stays private until SetMeta.
+func (d *Dir) Make(name string, meta Meta) error {
+	var err error
+	switch meta.Kind() {
+	case Directory:
+		err = unix.Mkdirat(d.fd, name, 0o700)
+		if errors.Is(err, unix.EEXIST) && d.depth == 0 && name == lostAndFound && d.isEmptyDir(name) {
+			err = nil
+		}
+	case Symlink:
+		err = unix.Symlinkat(meta.Target, d.fd, name)
+	case FIFO, Socket, CharDev, BlockDev:
+		err = unix.Mknodat(d.fd, name, uint32(meta.Kind())|0o600, int(meta.Device))
+	default:
+		err = unix.EINVAL
+	}
+	return d.fail("create", name, err)
+}
+
+// Link gives the entry oldName of from a further name in d.
+func (d *Dir) Link(from *Dir, oldName, name string) error {
+	return d.fail("link", name, unix.Linkat(from.fd, oldName, d.fd, name, 0))
+}
+
+// Move renames the entry oldName of from to name in d.
+func (d *Dir) Move(from *Dir, oldName, name string) error {
+	return d.fail("rename to", name, unix.Renameat(from.fd, oldName, d.fd, name))
+}
+
+// Remove deletes an entry and all below it, but never enters another filesystem.
+func (d *Dir) Remove(name string) error {
+	err := unix.Unlinkat(d.fd, name, 0)
+	if !errors.Is(err, unix.EISDIR) {
+		return d.fail("remove", name, err)
+	}
+	if d.IsMountPoint(name) {
+		return d.fail("remove", name, ErrMountPoint)
+	}
+	if err := d.Unlock(name); err != nil {
+		return err
+	}
+	sub, err := d.OpenDir(name)
+	if err != nil {
+		return err
+	}
+	defer sub.Close()
+	names, err := sub.Names()
+	if err != nil {
+		return err
+	}
+	for _, child := range names {
+		if err := sub.Remove(child); err != nil {
+			return err
+		}
+	}
+	return d.fail("remove", name, unix.Unlinkat(d.fd, name, unix.AT_REMOVEDIR))
+}
+
+// IsMountPoint reports whether something is mounted on the entry, a bind mount included.
+func (d *Dir) IsMountPoint(name string) bool {
+	var raw unix.Statx_t
+	if unix.Statx(d.fd, name, unix.AT_SYMLINK_NOFOLLOW, 0, &raw) != nil {
+		return false
+	}
+	return raw.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 || unix.Mkdev(raw.Dev_major, raw.Dev_minor) != d.rootDev && Kind(raw.Mode&kindMask) == Directory
+}
+
+// pinned runs use on an entry that cannot be swapped for a symlink meanwhile.
+func (d *Dir) pinned(name string, use func(fd int, st Stat) error) error {
+	fd, err := d.open(name, unix.O_PATH, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Close(fd) }()
+	var raw unix.Stat_t
+	if err := unix.Fstat(fd, &raw); err != nil {
+		return d.fail("stat", name, err)
+	}
+	return use(fd, d.convert(&raw))
+}
+
+// Unlock lets the owner change a read-only file or directory, until SetMeta.
+func (d *Dir) Unlock(name string) error {
+	if !boundByModes {
+		return nil
+	}
+	return d.pinned(name, func(fd int, st Stat) error {
+		mode := st.Mode | 0o600
+		if st.Kind() == Directory {
+			mode |= 0o100
+		}
+		if mode == st.Mode {
+			return nil
+		}
+		return d.fail("change the mode of", name, unix.Chmod(procPath(fd), mode&^kindMask))
+	})
+}
+
+// SetMeta gives an entry the owner, attributes, mode and mtime of meta.
+func (d *Dir) SetMeta(name string, meta Meta) error {
+	return d.pinned(name, func(fd int, st Stat) error {
+		if st.Kind() != meta.Kind() {
+			return d.fail("open", name, ErrSwapped)
+		}
+		return d.setMeta(name, fd, meta, pinnedXattrs(fd), func(mode uint32) error { return unix.Chmod(procPath(fd), mode) })
+	})
+}
+
+// setMeta keeps to this order: a change of owner clears setuid and
+// capabilities, and an ACL changes the mode.
+func (d *Dir) setMeta(name string, fd int, meta Meta, attrs xattrs, chmod func(uint32) error) error {
+	if err := unix.Fchownat(fd, "", int(meta.UID), int(meta.GID), unix.AT_EMPTY_PATH); err != nil {
+		return d.fail("set the owner of", name, err)
+	}
+	if err := attrs.write(meta.Xattrs); err != nil {
+		return d.fail("set the extended attributes of", name, err)
+	}
+	if meta.Kind() != Symlink {
+		if err := chmod(meta.Mode &^ kindMask); err != nil {
+			return d.fail("set the mode of", name, err)
+		}
+	}
+	times := []unix.Timespec{{Nsec: unix.UTIME_OMIT}, {Sec: meta.Sec, Nsec: int64(meta.Nsec)}}
+	return d.fail("set the mtime of", name, unix.UtimesNanoAt(d.fd, name, times, unix.AT_SYMLINK_NOFOLLOW))
+}

@@ -1,0 +1,126 @@
+package tree
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+)
+
+// File is an open regular file.
+type File struct {
+	fd   int
+	dir  *Dir // must stay open for SetMeta
+	name string
+	// Opened is the file as it was when opened, without extended attributes.
+	Opened Stat
+
+	direct bool
+	// The last extent looked up: a hole from holeFrom, then data up to dataTo.
+	holeFrom, dataFrom, dataTo int64
+}
+
+// Create makes an empty file, which stays private until SetMeta.
+func (d *Dir) Create(name string) (*File, error) {
+	return d.openFile(name, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL, nil)
+}
+
+// OpenFile opens for reading the regular file that name must still be.
+func (d *Dir) OpenFile(name string, inode Inode) (*File, error) {
+	return d.openFile(name, unix.O_RDONLY, &inode)
+}
+
+// EditFile is OpenFile for reading and writing.
+func (d *Dir) EditFile(name string, inode Inode) (*File, error) {
+	if err := d.Unlock(name); err != nil {
+		return nil, err
+	}
+	return d.openFile(name, unix.O_RDWR, &inode)
+}
+
+func (d *Dir) openFile(name string, flags int, inode *Inode) (*File, error) {
+	fd, err := d.open(name, flags|unix.O_NONBLOCK, 0o600) // the name may have become a FIFO
+	if err != nil {
+		return nil, err
+	}
+	f := &File{fd: fd, dir: d, name: name}
+	f.Opened, err = f.Stat()
+	if err == nil && (f.Opened.Kind() != Regular || inode != nil && f.Opened.Inode != *inode) {
+		err = f.fail("open", ErrSwapped)
+	}
+	if err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+// Close releases the descriptor. Write errors surface in Sync and in reading back.
+func (f *File) Close() { _ = unix.Close(f.fd) }
+
+// Path is the full path of the file.
+func (f *File) Path() string { return f.dir.Path(f.name) }
+
+func (f *File) fail(op string, err error) error { return f.dir.fail(op, f.name, err) }
+
+// Stat looks at the file now.
+func (f *File) Stat() (Stat, error) {
+	var raw unix.Stat_t
+	if err := unix.Fstat(f.fd, &raw); err != nil {
+		return Stat{}, f.fail("stat", err)
+	}
+	return f.dir.convert(&raw), nil
+}
+
+// Xattrs reads the extended attributes.
+func (f *File) Xattrs() ([]Xattr, error) {
+	found, err := openXattrs(f.fd).read()
+	return found, f.fail("read the extended attributes of", err)
+}
+
+// SetMeta gives the file the owner, attributes, mode and mtime of meta.
+func (f *File) SetMeta(meta Meta) error {
+	return f.dir.setMeta(f.name, f.fd, meta, openXattrs(f.fd), func(mode uint32) error { return unix.Fchmod(f.fd, mode) })
+}
+
+// Truncate sets the size.
+func (f *File) Truncate(size int64) error { return f.fail("resize", unix.Ftruncate(f.fd, size)) }
+
+// WriteChunk puts a chunk in place. Holes at or past size, the length of the
+// file so far, need no work. It returns the new length.
+func (f *File) WriteChunk(chunk Chunk, size int64) (int64, error) {
+	start := chunk.Index * ChunkSize
+	for run := range chunk.Holes.Runs(len(chunk.Data)) {
+		offset, data := start+int64(run.From), chunk.Data[run.From:run.To]
+		if run.Hole && (offset >= size || f.punch(offset, len(data))) {
+			continue
+		}
+		for len(data) > 0 {
+			n, err := retry(func() (int, error) { return unix.Pwrite(f.fd, data, offset) })
+			if err != nil {
+				return size, f.fail("write", err)
+			}
+			offset, data = offset+int64(n), data[n:]
+		}
+		size = max(size, offset)
+	}
+	return size, nil
+}
+
+// punch reports whether the filesystem made the hole. If not, zeros will do.
+func (f *File) punch(offset int64, length int) bool {
+	return unix.Fallocate(f.fd, unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, offset, int64(length)) == nil
+}
+
+// BypassCache makes reads come from the disk. The file can then not be written.
+func (f *File) BypassCache() {
+	_, err := unix.FcntlInt(uintptr(f.fd), unix.F_SETFL, unix.O_DIRECT|unix.O_NOATIME)
+	if errors.Is(err, unix.EPERM) {
+		_, err = unix.FcntlInt(uintptr(f.fd), unix.F_SETFL, unix.O_DIRECT)
+	}
+	if f.direct = err == nil; !f.direct {
+		f.DropCache()
+	}
+}
+
+// DropCache evicts the file's clean pages. It is advice, and may do nothing.
+func (f *File) DropCache() { _ = unix.Fadvise(f.fd, 0, 0, unix.FADV_DONTNEED) }

@@ -1,0 +1,29 @@
+package tree
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// Place says where a directory lies, so that two agents on one machine can
+// tell that their directories overlap, whatever paths they know them by.
+type Place struct {
+	Boot  string  `cbor:"1,keyasint"`
+	Self  Inode   `cbor:"2,keyasint"` // zero if the directory does not exist yet
+	Above []Inode `cbor:"3,keyasint"`
+}
+
+// Overlaps reports whether either directory is, or lies in, the other.
+func (p Place) Overlaps(other Place) bool {
+	holds := func(outer, inner Place) bool {
+		return outer.Self != Inode{} && (outer.Self == inner.Self || slices.Contains(inner.Above, outer.Self))
+	}
+	return p.Boot == other.Boot && (holds(p, other) || holds(other, p))
+}
+
+// Within reports whether the absolute path dir is root or lies below it.
+func Within(root, dir string) bool {
+	root, dir = path.Clean(root), path.Clean(dir)
+	return dir == root || strings.HasPrefix(dir, strings.TrimSuffix(root, "/")+"/")
+}

@@ -1,0 +1,131 @@
+package tree
+
+import (
+	"errors"
+	"math"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// NewBuffer returns room for some chunks, aligned as direct reads require.
+func NewBuffer(chunks int) []byte {
+	raw := make([]byte, chunks*ChunkSize+pageSize)
+	skip := int(-uintptr(unsafe.Pointer(&raw[0])) & (pageSize - 1))
+	return raw[skip : skip+chunks*ChunkSize]
+}
+
+// extent returns the first stretch of data that ends after offset.
+func (f *File) extent(offset int64) (from, to int64, err error) {
+	if f.Opened.Size <= pageSize && f.Opened.Allocated > 0 {
+		return 0, math.MaxInt64, nil
+	}
+	if offset < f.holeFrom || offset >= f.dataTo {
+		from, err = unix.Seek(f.fd, offset, unix.SEEK_DATA)
+		if err == nil {
+			to, err = unix.Seek(f.fd, from, unix.SEEK_HOLE)
+		}
+		switch {
+		case errors.Is(err, unix.ENXIO):
+			from, to = math.MaxInt64, math.MaxInt64
+		case errors.Is(err, unix.EINVAL): // the filesystem knows nothing of holes
+			from, to = offset, math.MaxInt64
+		case err != nil:
+			return 0, 0, f.fail("find the data in", err)
+		}
+		f.holeFrom, f.dataFrom, f.dataTo = offset, from, max(to, min(from, math.MaxInt64-1)+1)
+	}
+	return f.dataFrom, f.dataTo, nil
+}
+
+// NextChunk returns the first chunk from index on that holds data, or the
+// number of chunks in the file if there is none.
+func (f *File) NextChunk(index int64) (int64, error) {
+	count := ChunkCount(f.Opened.Size)
+	if index >= count {
+		return count, nil
+	}
+	from, _, err := f.extent(index * ChunkSize)
+	if from >= f.Opened.Size {
+		return count, err
+	}
+	return max(index, from/ChunkSize), err
+}
+
+// ReadChunk reads into buffer a chunk of the file, at the size that it had when
+// opened. If the file has shrunk since, zeros make up the rest.
+func (f *File) ReadChunk(index int64, buffer []byte) (Chunk, error) {
+	start := index * ChunkSize
+	length := int(min(ChunkSize, f.Opened.Size-start))
+	holes, err := f.holes(start, length)
+	if err != nil || holes == AllHoles {
+		return Chunk{index, holes, zeros[:length]}, err
+	}
+	data, err := f.ReadAt(buffer, start, length)
+	// A hole may have been filled between the two looks.
+	for page := 0; holes != 0 && page*pageSize < len(data); page++ {
+		if !isZero(data[page*pageSize : min((page+1)*pageSize, length)]) {
+			holes &^= 1 << page
+		}
+	}
+	return Chunk{index, holes, data}, err
+}
+
+func (f *File) holes(start int64, length int) (Holes, error) {
+	holes, end := AllHoles, start+int64(length)
+	for offset := start; offset < end; {
+		from, to, err := f.extent(offset)
+		if err != nil || from >= end {
+			return holes, err
+		}
+		from, offset = max(from, offset), min(to, end)
+		for page := (from - start) / pageSize; page*pageSize < offset-start; page++ {
+			holes &^= 1 << page
+		}
+	}
+	return holes, nil
+}
+
+// ReadAt reads length bytes into a buffer from NewBuffer, with zeros for
+// whatever lies past the end of the file.
+func (f *File) ReadAt(buffer []byte, offset int64, length int) ([]byte, error) {
+	room := (length + pageSize - 1) &^ (pageSize - 1)
+	got := 0
+	for got < length {
+		n, err := retry(func() (int, error) { return f.pread(buffer[got:room], offset+int64(got)) })
+		if err != nil {
+			return nil, f.fail("read", err)
+		}
+		if got += n; n == 0 || f.direct && n%pageSize != 0 {
+			break
+		}
+	}
+	clear(buffer[min(got, length):length])
+	return buffer[:length], nil
+}
+
+// noDontCache is set once the kernel has refused RWF_DONTCACHE.
+var noDontCache atomic.Bool
+
+// pread asks the kernel to drop the pages that it had to bring in, which leaves
+// the workload's own cached pages alone.
+func (f *File) pread(into []byte, offset int64) (int, error) {
+	if !f.direct && !noDontCache.Load() {
+		n, err := unix.Preadv2(f.fd, [][]byte{into}, offset, unix.RWF_DONTCACHE)
+		if !isAny(err, unix.ENOTSUP, unix.ENOSYS) {
+			return n, err
+		}
+		noDontCache.Store(true)
+	}
+	n, err := unix.Pread(f.fd, into, offset)
+	if f.direct && errors.Is(err, unix.EINVAL) { // the filesystem wants another alignment
+		if _, err := unix.FcntlInt(uintptr(f.fd), unix.F_SETFL, 0); err != nil {
+			return 0, err
+		}
+		f.direct = false
+		f.DropCache()
+		return unix.Pread(f.fd, into, offset)
+	}
+	return n, err
+}

@@ -1,0 +1,156 @@
+package tree
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+var errSymlink = errors.New("it is a symlink, and none is followed below a root; give the real path")
+
+// Location is a directory at or below a root. Symlinks in the root's own path
+// are the administrator's and are followed; none below it is.
+type Location struct{ Root, Dir string }
+
+// descend opens as much of the path as exists, and returns the names left over.
+func (l Location) descend() (*Dir, []string, error) {
+	fd, err := unix.Open(l.Root, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, &Error{"open", l.Root, err}
+	}
+	dir := &Dir{fd: fd, name: l.Root}
+	below := strings.TrimPrefix(path.Clean(l.Dir), path.Clean(l.Root))
+	names := strings.FieldsFunc(below, func(r rune) bool { return r == '/' })
+	for ; len(names) > 0; names = names[1:] {
+		next, err := dir.step(names[0])
+		if errors.Is(err, unix.ENOENT) {
+			break
+		}
+		dir.Close()
+		if dir = next; err != nil {
+			return nil, nil, err
+		}
+	}
+	return dir, names, nil
+}
+
+// step needs only the right to search d.
+func (d *Dir) step(name string) (*Dir, error) {
+	fd, err := d.open(name, unix.O_PATH|unix.O_DIRECTORY, 0)
+	if err == nil {
+		return &Dir{fd: fd, name: d.Path(name)}, nil
+	}
+	if st, statErr := d.Stat(name); statErr == nil && st.Kind() == Symlink {
+		err = d.fail("open", name, errSymlink)
+	}
+	return nil, err
+}
+
+// Open opens the directory as the root of a tree.
+func (l Location) Open() (*Dir, error) {
+	dir, missing, err := l.descend()
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	if len(missing) > 0 {
+		return nil, &Error{"open", l.Dir, unix.ENOENT}
+	}
+	return dir.asRoot()
+}
+
+func (d *Dir) asRoot() (*Dir, error) {
+	st, err := d.Stat(Self)
+	if err != nil {
+		return nil, err
+	}
+	fd, err := d.open(Self, unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	return &Dir{fd: fd, name: d.name, rootDev: st.Inode.Dev}, nil
+}
+
+// Create is Open, after making the directory and its parents durably if need be.
+func (l Location) Create() (*Dir, error) {
+	dir, missing, err := l.descend()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { dir.Close() }()
+	for _, name := range missing {
+		if err := unix.Mkdirat(dir.fd, name, 0o755); err != nil && !errors.Is(err, unix.EEXIST) {
+			return nil, dir.fail("create", name, err)
+		}
+		next, err := dir.step(name)
+		if err != nil {
+			return nil, err
+		}
+		dir.Close()
+		dir = next
+	}
+	root, err := dir.asRoot()
+	if err != nil {
+		return nil, err
+	}
+	if err := root.Sync(); err != nil {
+		root.Close()
+		return nil, err
+	}
+	return root, nil
+}
+
+// Erase deletes the directory, which must lie below the root.
+func (l Location) Erase() error {
+	parent, err := Location{l.Root, path.Dir(l.Dir)}.Open()
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	return errors.Join(parent.Remove(path.Base(l.Dir)), parent.Sync())
+}
+
+// Place finds where the directory lies, or would lie once made.
+func (l Location) Place() (Place, error) {
+	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return Place{}, err
+	}
+	dir, missing, err := l.descend()
+	if err != nil {
+		return Place{}, err
+	}
+	defer dir.Close()
+	var chain []Inode
+	for up := Self; ; up = path.Join(up, "..") {
+		st, err := dir.Stat(up)
+		if err != nil && len(chain) == 0 {
+			return Place{}, err
+		}
+		if err != nil || len(chain) > 0 && st.Inode == chain[len(chain)-1] {
+			break
+		}
+		chain = append(chain, st.Inode)
+	}
+	if len(missing) > 0 {
+		return Place{Boot: string(boot), Above: chain}, nil
+	}
+	return Place{Boot: string(boot), Self: chain[0], Above: chain[1:]}, nil
+}
+
+// Identity tells this directory from any that later takes its path, such as
+// the empty mount point that an unmounted disk leaves. It survives a reboot.
+func (d *Dir) Identity() (string, error) {
+	var raw unix.Statx_t
+	if err := unix.Statx(d.fd, Self, 0, unix.STATX_INO|unix.STATX_BTIME, &raw); err != nil {
+		return "", d.fail("stat", Self, err)
+	}
+	if raw.Mask&unix.STATX_BTIME == 0 {
+		raw.Btime = unix.StatxTimestamp{}
+	}
+	return fmt.Sprintf("%d@%d.%09d", raw.Ino, raw.Btime.Sec, raw.Btime.Nsec), nil
+}

@@ -1,0 +1,127 @@
+package tree
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// The label belongs to the host's policy, not to the data.
+const selinuxLabel = "security.selinux"
+
+// xattrs reaches the extended attributes of one entry.
+type xattrs struct {
+	list   func(into []byte) (int, error)
+	get    func(name string, into []byte) (int, error)
+	set    func(name string, value []byte) error
+	remove func(name string) error
+}
+
+// namedXattrs only reads, and does not follow the last component of path.
+func namedXattrs(path string) xattrs {
+	return xattrs{
+		list: func(into []byte) (int, error) { return unix.Llistxattr(path, into) },
+		get:  func(name string, into []byte) (int, error) { return unix.Lgetxattr(path, name, into) },
+	}
+}
+
+// pinnedXattrs works on an O_PATH descriptor, which the f* calls refuse.
+func pinnedXattrs(fd int) xattrs {
+	path := procPath(fd)
+	return xattrs{
+		list:   func(into []byte) (int, error) { return unix.Listxattr(path, into) },
+		get:    func(name string, into []byte) (int, error) { return unix.Getxattr(path, name, into) },
+		set:    func(name string, value []byte) error { return unix.Setxattr(path, name, value, 0) },
+		remove: func(name string) error { return unix.Removexattr(path, name) },
+	}
+}
+
+func openXattrs(fd int) xattrs {
+	return xattrs{
+		list:   func(into []byte) (int, error) { return unix.Flistxattr(fd, into) },
+		get:    func(name string, into []byte) (int, error) { return unix.Fgetxattr(fd, name, into) },
+		set:    func(name string, value []byte) error { return unix.Fsetxattr(fd, name, value, 0) },
+		remove: func(name string) error { return unix.Fremovexattr(fd, name) },
+	}
+}
+
+// fetch asks for the size and then the bytes, again if they grew in between.
+func fetch(call func(into []byte) (int, error)) (string, error) {
+	for {
+		size, err := call(nil)
+		if err != nil || size == 0 {
+			return "", err
+		}
+		into := make([]byte, size)
+		if size, err = call(into); err == nil {
+			return string(into[:size]), nil
+		}
+		if !errors.Is(err, unix.ERANGE) {
+			return "", err
+		}
+	}
+}
+
+func (x xattrs) read() ([]Xattr, error) {
+	list, err := fetch(x.list)
+	if errors.Is(err, unix.ENOTSUP) {
+		return nil, nil
+	}
+	if err != nil || list == "" {
+		return nil, err
+	}
+	var found []Xattr
+	for _, name := range slices.Sorted(strings.SplitSeq(strings.TrimSuffix(list, "\x00"), "\x00")) {
+		if ignoredXattr(name) {
+			continue
+		}
+		value, err := fetch(func(into []byte) (int, error) { return x.get(name, into) })
+		if errors.Is(err, unix.ENODATA) {
+			continue
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%q: %w", name, err)
+		}
+		found = append(found, Xattr{name, value})
+	}
+	return found, nil
+}
+
+// XFS shows each ACL a second time, to root, under a name of its own.
+func ignoredXattr(name string) bool {
+	return name == selinuxLabel || name == "trusted.SGI_ACL_FILE" || name == "trusted.SGI_ACL_DEFAULT"
+}
+
+// write leaves exactly the wanted attributes, so an inherited ACL goes.
+func (x xattrs) write(want []Xattr) error {
+	have, err := x.read()
+	if err != nil {
+		return err
+	}
+	for _, old := range have {
+		if !slices.ContainsFunc(want, func(w Xattr) bool { return w.Name == old.Name }) {
+			if err := x.remove(old.Name); err != nil {
+				return fmt.Errorf("%q: %w", old.Name, err)
+			}
+		}
+	}
+	// Backwards, so that user.* is set before an ACL takes the right to write.
+	for _, attr := range slices.Backward(want) {
+		if !slices.Contains(have, attr) {
+			if err := x.set(attr.Name, []byte(attr.Value)); err != nil {
+				return fmt.Errorf("%q: %w", attr.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// SeesTrustedXattrs reports whether the kernel shows this process trusted.* attributes.
+func SeesTrustedXattrs() bool {
+	var sets [2]unix.CapUserData
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+	return err == nil && sets[0].Effective&(1<<unix.CAP_SYS_ADMIN) != 0
+}

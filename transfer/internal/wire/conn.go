@@ -1,0 +1,120 @@
+package wire
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"volume-mover/transfer/internal/lanes"
+)
+
+// lookAhead is the number of messages that are decoded before they are asked for.
+const lookAhead = 8
+
+var workers = min(runtime.GOMAXPROCS(0), 8)
+
+// Conn sends and receives messages over a pipe, compressing several at a time.
+// Its methods are for one goroutine, but for Close.
+type Conn struct {
+	pipe *lanes.Pipe
+	sent *atomic.Int64
+	// Send writes to outgoing and the reader to incoming; neither is ever closed.
+	outgoing chan chan []byte // frames in order, each still being encoded
+	incoming chan *Message
+	peeked   []*Message
+	pumps    sync.WaitGroup
+}
+
+// NewConn takes over a pipe. It adds the length of each frame that it sends to sent.
+func NewConn(pipe *lanes.Pipe, sent *atomic.Int64) *Conn {
+	c := &Conn{pipe: pipe, sent: sent, outgoing: make(chan chan []byte, workers), incoming: make(chan *Message, lookAhead)}
+	c.pumps.Go(func() { pipe.Close(c.write()) })
+	c.pumps.Go(func() { pipe.Close(c.read()) })
+	return c
+}
+
+// Context ends when the connection does. Its cause says why.
+func (c *Conn) Context() context.Context { return c.pipe.Context() }
+
+// Close ends the connection, and tells the peer the cause.
+func (c *Conn) Close(cause error) {
+	c.pipe.Close(cause)
+	c.pumps.Wait()
+}
+
+func (c *Conn) write() error {
+	for {
+		select {
+		case <-c.Context().Done():
+			return context.Cause(c.Context())
+		case encoded := <-c.outgoing:
+			frame := <-encoded
+			if err := c.pipe.Send(frame); err != nil {
+				return err
+			}
+			c.sent.Add(int64(len(frame)))
+		}
+	}
+}
+
+func (c *Conn) read() error {
+	for {
+		frame, err := c.pipe.Receive()
+		if err != nil {
+			return err
+		}
+		m, err := decode(frame)
+		if err != nil {
+			return err
+		}
+		select {
+		case c.incoming <- m:
+		case <-c.Context().Done():
+			return context.Cause(c.Context())
+		}
+	}
+}
+
+// Send queues a message, which the caller must not touch again.
+func (c *Conn) Send(m *Message) error {
+	encoded := make(chan []byte, 1)
+	select {
+	case c.outgoing <- encoded:
+		c.pumps.Go(func() { encoded <- encode(m) })
+		return context.Cause(c.Context())
+	case <-c.Context().Done():
+		return context.Cause(c.Context())
+	}
+}
+
+// Receive returns the next message, which must be of one of the given kinds.
+func (c *Conn) Receive(kinds ...Kind) (m *Message, err error) {
+	if err := context.Cause(c.Context()); err != nil {
+		return nil, err
+	}
+	if len(c.peeked) > 0 {
+		m, c.peeked[0], c.peeked = c.peeked[0], nil, c.peeked[1:]
+	} else {
+		select {
+		case m = <-c.incoming:
+		case <-c.Context().Done():
+			return nil, context.Cause(c.Context())
+		}
+	}
+	for _, kind := range kinds {
+		if m.Kind == kind {
+			return m, nil
+		}
+	}
+	return nil, Malformed(fmt.Errorf("message kind %d is out of turn", m.Kind))
+}
+
+// Peek returns the messages that have arrived, and leaves them for Receive.
+func (c *Conn) Peek() []*Message {
+	for len(c.peeked) < lookAhead && len(c.incoming) > 0 {
+		c.peeked = append(c.peeked, <-c.incoming)
+	}
+	return c.peeked
+}

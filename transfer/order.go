@@ -1,0 +1,119 @@
+// Package transfer makes one directory an exact, verified copy of another,
+// across a network that may fail at any moment.
+//
+// Each machine runs an [Agent]. Give the two agents matching [Order] values and
+// they do the rest: connect, copy, verify, and resume after any fault. Follow
+// them with Status. A [Client] does the same for an agent on another machine.
+//
+// Agents run on Linux only.
+package transfer
+
+import (
+	"crypto/ed25519"
+	"path"
+	"regexp"
+	"strings"
+
+	"volume-mover/transfer/internal/fault"
+	"volume-mover/transfer/internal/tree"
+)
+
+// Role is the end of a transfer that an agent is.
+type Role string
+
+// The roles.
+const (
+	Source      Role = "Source"
+	Destination Role = "Destination"
+)
+
+// Mode is the goal of a round.
+type Mode string
+
+// The modes.
+const (
+	// Copy repeats passes until the source stays still during one.
+	Copy Mode = "Copy"
+	// Live is one pass over a source that is in use, and may change.
+	Live Mode = "Live"
+	// Final is one pass, which fails with [ReasonSourceChanged] if the source changes.
+	Final Mode = "Final"
+	// Compare writes nothing. It reads both directories whole, and lists the differences.
+	Compare Mode = "Compare"
+)
+
+// Order tells an agent its part in a transfer. Both ends need the same ID,
+// Round and options.
+type Order struct {
+	// ID names the transfer: up to 128 letters, digits, dots and dashes.
+	ID   string
+	Role Role
+	// Dir is an absolute path at or below one of the agent's roots.
+	Dir  string
+	Peer Peer
+
+	// Round counts from 1. A round runs once: when it has ended, nothing is
+	// written until an order with a higher number comes.
+	Round int64
+	Mode  Mode
+	// Audit adds the comparison of [Compare] to the end of the round.
+	Audit bool
+	// Overwrite lets a [Copy] replace other data in the destination.
+	Overwrite bool
+	// Devices allows device nodes, which are otherwise an error.
+	Devices bool
+	// RateLimit is in bytes a second on the wire; 0 is none.
+	RateLimit int64
+	// Pins, from an earlier [Status], stand in for a checkpoint that was lost.
+	Pins Pins
+}
+
+// Peer is the other end of a transfer.
+type Peer struct {
+	// Key is the only key that is accepted. If empty, it is the agent's own, as
+	// between agents that share a secret.
+	Key ed25519.PublicKey
+	// Addresses are HOST:PORT. With none, the agent waits to be dialled.
+	Addresses []string
+	// Dir, if set, lets a standalone peer that has lost its order learn it again.
+	Dir string
+}
+
+// Pins identify the two directories of a transfer, so that one that is
+// unmounted or replaced is never taken for the real one.
+type Pins struct {
+	Source      string
+	Destination string
+}
+
+var validID = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9.-]{0,127}$`)
+
+func (o Order) validate() error {
+	switch {
+	case !validID.MatchString(o.ID):
+		return fault.New(fault.Invalid, "%q is not a transfer ID; use letters, digits, dots and dashes", o.ID)
+	case o.Role != Source && o.Role != Destination:
+		return fault.New(fault.Invalid, "unknown role %q", o.Role)
+	case o.Mode != Copy && o.Mode != Live && o.Mode != Final && o.Mode != Compare:
+		return fault.New(fault.Incompatible, "this agent does not know the mode %q; upgrade it", o.Mode)
+	case o.Round < 1:
+		return fault.New(fault.Invalid, "rounds count from 1, not from %d", o.Round)
+	case !path.IsAbs(o.Dir) || path.Clean(o.Dir) != o.Dir || strings.ContainsRune(o.Dir, 0):
+		return fault.New(fault.Invalid, "%s is not a clean, absolute path", tree.Quote(o.Dir))
+	case len(o.Peer.Key) != 0 && len(o.Peer.Key) != ed25519.PublicKeySize:
+		return fault.New(fault.Invalid, "the peer's key is not an Ed25519 public key")
+	}
+	return nil
+}
+
+func (o Order) writes() bool { return o.Role == Destination && o.Mode != Compare }
+
+// forPeer is the same order as the other end sees it, but for our addresses.
+func (o Order) forPeer() Order {
+	peer := o
+	peer.Dir, peer.Peer = o.Peer.Dir, Peer{Dir: o.Dir}
+	if peer.Role = Source; o.Role == Source {
+		peer.Role = Destination
+	}
+	return peer
+}

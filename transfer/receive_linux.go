@@ -1,0 +1,187 @@
+package transfer
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"volume-mover/transfer/internal/fault"
+	"volume-mover/transfer/internal/manifest"
+	"volume-mover/transfer/internal/mirror"
+	"volume-mover/transfer/internal/tree"
+	"volume-mover/transfer/internal/wire"
+)
+
+// receiveRound waits for the source to open a round, and runs the destination's
+// side of it. Nothing is written but in a round that our own order has left open.
+func (j *job) receiveRound(conn *wire.Conn) error {
+	c, err := receiveControl(conn)
+	if err != nil {
+		return err
+	}
+	if c.Open == nil {
+		return errOutOfTurn
+	}
+	r, err := j.await(conn.Context(), func(r record) bool { return r.Order.Round >= c.Open.Round })
+	if err != nil {
+		return err
+	}
+	j.setWorking(c.Open.Round)
+	switch {
+	case r.Order.Round > c.Open.Round:
+		return errSuperseded
+	case r.Round.Failure != nil:
+		return r.Round.Failure
+	case r.Round.Result != nil:
+		return sendControl(conn, control{Result: r.Round.Result})
+	}
+	root, err := j.claim(r, c.Open)
+	if err != nil {
+		return mirror.DestinationFault(err)
+	}
+	defer root.Close()
+	if err := sendControl(conn, control{Pins: j.snapshot().Pins}); err != nil {
+		return err
+	}
+	result, err := servePasses(r.Order, &mirror.Destination{
+		Conn: conn, Store: j.store(), Root: root.Dir, Progress: &j.progress, Devices: r.Order.Devices,
+	})
+	if err != nil {
+		return err
+	}
+	if err := root.intact(); err != nil {
+		return err
+	}
+	if err := j.succeed(r.Order.Round, result); err != nil {
+		return err
+	}
+	return sendControl(conn, control{Result: result})
+}
+
+// servePasses returns the source's result, once our own digest bears it out.
+func servePasses(order Order, destination *mirror.Destination) (*Result, error) {
+	verified := ""
+	for {
+		m, err := destination.Conn.Receive(wire.Begin, wire.Audit, wire.Control)
+		if err != nil {
+			return nil, err
+		}
+		switch {
+		case m.Kind == wire.Begin && order.writes():
+			verified, err = destination.Pass(m)
+		case m.Kind == wire.Audit:
+			if verified, err = destination.Audit(); err == nil && verified == "" && order.writes() {
+				err = manifest.Clear(destination.Store) // it has been proved wrong
+			}
+		case m.Kind == wire.Control:
+			return acceptResult(order, m, verified)
+		default:
+			err = errOutOfTurn
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+func acceptResult(order Order, m *wire.Message, verified string) (*Result, error) {
+	c, err := decodeControl(m)
+	switch {
+	case err != nil:
+		return nil, err
+	case c.Result == nil:
+		return nil, errOutOfTurn
+	case order.Mode == Compare && c.Result.DifferenceCount > 0, verified != "" && verified == c.Result.Digest:
+		return c.Result, nil
+	}
+	return nil, wire.Malformed(errors.New("it reported a digest that was not verified"))
+}
+
+// claim opens the destination, provided that this transfer may write to it.
+func (j *job) claim(r record, open *opening) (*root, error) {
+	location, err := j.agent.locate(r.Order.Dir)
+	if err != nil {
+		return nil, err
+	}
+	found, err := inspect(location)
+	if err != nil {
+		return nil, err
+	}
+	if r.Order.Mode == Compare && found.identity == "" {
+		return nil, fault.New(fault.Invalid, "the destination %s does not exist; check the path", tree.Quote(r.Order.Dir))
+	}
+	fresh := false
+	if r.Order.writes() {
+		if fresh, err = mayWrite(r, open, found); err != nil {
+			return nil, err
+		}
+	}
+	if fresh {
+		if err := j.takeOver(location); err != nil {
+			return nil, err
+		}
+	}
+	root, err := j.agent.openRoot(r.Order.Dir)
+	if err != nil {
+		return nil, err
+	}
+	err = j.saveRound(r.Order.Round, func(r *record) {
+		r.Pins, r.Revoked = Pins{open.Identity, root.identity}, false
+		r.Round.Begun = cmp.Or(r.Round.Begun, time.Now())
+	})
+	if err != nil {
+		root.Close()
+		return nil, err
+	}
+	return root, nil
+}
+
+// mayWrite decides whether the destination is this transfer's to change, and
+// whether it is starting afresh there.
+func mayWrite(r record, open *opening, found inspection) (fresh bool, err error) {
+	dir := tree.Quote(r.Order.Dir)
+	pins := Pins{cmp.Or(r.pins().Source, open.Pins.Source), cmp.Or(r.pins().Destination, open.Pins.Destination)}
+	ours := found.identity != "" && found.identity == pins.Destination && !r.Revoked
+	// Only a person who runs the command again may point it at other directories.
+	asked := r.Order.Mode == Copy && !open.Begun && r.Round.Begun.IsZero()
+	switch {
+	case found.place.Overlaps(open.Place):
+		return false, fault.New(fault.Overlap, "the destination %s is the source, or one lies in the other; choose another", dir)
+	case asked && (r.Order.Overwrite || found.empty):
+		return true, nil
+	case ours && pins.Source != "" && pins.Source != open.Identity:
+		return false, fault.New(fault.Replaced,
+			"the source is not the directory that %s was copied from; if its disk is unmounted, mount it; "+
+				"to copy what is there now, use --overwrite", dir)
+	case ours:
+		return false, nil
+	case pins.Destination != "" && !asked:
+		return false, fault.New(fault.Replaced, "the destination %s was removed or replaced; if its disk is unmounted, mount it and try again", dir)
+	case found.empty:
+		return true, nil
+	}
+	remedy := "choose an empty directory, or replace the data with --overwrite"
+	if r.Order.Mode != Copy {
+		remedy = "move that data away, and try again"
+	}
+	return false, fault.New(fault.NotEmpty, "the destination %s holds other data; %s", dir, remedy)
+}
+
+// takeOver makes a directory this transfer's, and no other's.
+func (j *job) takeOver(location tree.Location) error {
+	for _, other := range j.agent.allJobs() {
+		if order := other.snapshot().Order; other != j && order.writes() && overlap(order.Dir, location.Dir) {
+			if err := other.save(func(r *record) { r.Revoked = true }); err != nil {
+				return err
+			}
+		}
+	}
+	if err := manifest.Clear(j.store()); err != nil {
+		return err
+	}
+	dir, err := location.Create()
+	if err == nil {
+		dir.Close()
+	}
+	return err
+}

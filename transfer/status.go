@@ -1,0 +1,96 @@
+package transfer
+
+import (
+	"time"
+
+	"volume-mover/transfer/internal/fault"
+)
+
+// State is how far a round has come.
+type State string
+
+// The states of a round that is under way.
+const (
+	Connecting State = "Connecting"
+	Scanning   State = "Scanning"
+	Copying    State = "Copying"
+	Verifying  State = "Verifying"
+	// Waiting follows a fault that may pass. Status.Message says which.
+	Waiting State = "Waiting"
+)
+
+// The states in which a round ends.
+const (
+	Verified State = "Verified"
+	// Different is the end of a [Compare] that found differences.
+	Different State = "Different"
+	Failed    State = "Failed"
+	Cancelled State = "Cancelled"
+)
+
+// Ended reports whether the round is over.
+func (s State) Ended() bool { return s == Verified || s == Different || s == Failed || s == Cancelled }
+
+// The values of Status.Reason that callers act on.
+const (
+	ReasonSourceChanged = string(fault.SourceChanged)
+	ReasonNotEmpty      = string(fault.NotEmpty)
+)
+
+// Status is one end's view of a transfer. Only the source counts bytes.
+type Status struct {
+	// Round is that of the latest order, or 0 if the agent has none.
+	Round int64
+	State State
+	// Reason and Message say why the round failed, or is waiting.
+	Reason  string
+	Message string
+	// DoneBytes of TotalBytes have been sent, or found to be there already.
+	// TotalBytes is 0 until the source has been measured.
+	DoneBytes  int64
+	TotalBytes int64
+	// Traffic covers all rounds.
+	Traffic Traffic
+	Pins    Pins
+	// Result is set in the states Verified and Different.
+	Result *Result
+}
+
+// Traffic counts what the source has sent.
+type Traffic struct {
+	// SentBytes is what went to the peer, compressed, the listing included.
+	SentBytes int64
+	// ContentBytes is the file content in that, before compression.
+	ContentBytes int64
+	// Resumes is the number of times that a round was taken up again after a fault.
+	Resumes int64
+}
+
+func (t Traffic) since(start Traffic) Traffic {
+	return Traffic{t.SentBytes - start.SentBytes, t.ContentBytes - start.ContentBytes, t.Resumes - start.Resumes}
+}
+
+// Result describes a round that ran to its end.
+type Result struct {
+	// Files counts every name but those of directories.
+	Files int64
+	// Bytes adds up the sizes of the files, and StoredBytes does so without holes.
+	Bytes       int64
+	StoredBytes int64
+	// Digest is the SHA-256 that both ends arrived at, or else the source's.
+	Digest   string
+	Traffic  Traffic
+	Duration time.Duration
+	// Differences lists the first 100 of DifferenceCount.
+	Differences     []Difference
+	DifferenceCount int64
+	// TrustedXattrs is false if the source's agent lacks CAP_SYS_ADMIN, without
+	// which the kernel hides any trusted.* attributes.
+	TrustedXattrs bool
+}
+
+// Difference is a path, relative to both directories, at which they disagree.
+type Difference struct {
+	Path   string
+	Detail string
+}
