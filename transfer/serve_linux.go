@@ -87,6 +87,9 @@ func (a *Agent) obey(ctx context.Context, caller ed25519.PublicKey, req request)
 func (a *Agent) join(pipe *lanes.Pipe, req request) (*job, error) {
 	j := a.job(req.ID)
 	if req.Order != nil && a.obeys(pipe.Peer()) && (j == nil || j.snapshot().Order.Round < req.Round) {
+		if j == nil {
+			a.config.Log.Info("there is no checkpoint for a peer's transfer; taking the order from the peer", "transfer", req.Order.ID)
+		}
 		if req.Listens {
 			req.Order.Peer.Addresses = []string{pipe.Remote().String()}
 		}

@@ -13,8 +13,8 @@ import (
 	"volume-mover/transfer/internal/wire"
 )
 
-// settleTime covers a slow write, whose ctime is stamped when it begins.
-const settleTime = 10 * time.Second
+// SettleTime covers a slow write, whose ctime is stamped when it begins. Only tests change it.
+var SettleTime = 10 * time.Second
 
 // Source is the sending end.
 type Source struct {
@@ -104,7 +104,7 @@ func (s *Source) pass(options Options) (Outcome, error) {
 // trusted not to change unseen. A second write through mmap to a dirty page
 // leaves the ctime alone, so the pages must be cleaned first.
 func (s *Source) settle(options Options) int64 {
-	before := time.Now().Add(-settleTime)
+	before := time.Now().Add(-SettleTime)
 	if options.Last || !s.Root.TracksWrites() || s.Root.Sync() != nil {
 		return 0
 	}

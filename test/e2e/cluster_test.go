@@ -1,0 +1,53 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"os/exec"
+	"strings"
+)
+
+// machines is all that the tests need of a cluster beyond its API server, which
+// they reach through KUBECONFIG. The cluster must have three nodes, local-path
+// as its default class, and node addresses that this process can reach.
+type machines interface {
+	// Nodes names the three nodes, and ControlPlane the host of the API server.
+	Nodes() [3]string
+	ControlPlane() string
+	// Exec runs a command on a node, and returns its output.
+	Exec(node string, command ...string) (string, error)
+	// Load gives an image archive to every node.
+	Load(archive string) error
+	// Stop cuts a host's power, and Start boots it again.
+	Stop(host string) error
+	Start(host string) error
+}
+
+// testbed is the cluster of test/testbed.
+type testbed struct{}
+
+func (testbed) Nodes() [3]string     { return [3]string{"node-1", "node-2", "node-3"} }
+func (testbed) ControlPlane() string { return "control" }
+
+func (b testbed) Exec(node string, command ...string) (string, error) {
+	return b.run(append([]string{"exec", node}, command...)...)
+}
+
+func (b testbed) Load(archive string) error { _, err := b.run("load", archive); return err }
+func (b testbed) Stop(host string) error    { _, err := b.run("stop", host); return err }
+func (b testbed) Start(host string) error   { _, err := b.run("start", host); return err }
+
+func (testbed) run(args ...string) (string, error) {
+	return output(exec.Command("../testbed/cluster", args...))
+}
+
+func output(cmd *exec.Cmd) (string, error) {
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("%s: %w: %s%s", cmd, err, out, &stderr)
+	}
+	return string(out), err
+}

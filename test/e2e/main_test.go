@@ -1,0 +1,124 @@
+//go:build e2e
+
+// Package e2e runs the real binaries and image on a real cluster.
+package e2e
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"volume-mover/internal/api"
+	"volume-mover/internal/kube"
+	"volume-mover/test/harness"
+)
+
+const (
+	moverCtl   = "../../bin/mover-ctl"
+	volumeRoot = "/opt/local-path-provisioner"
+	patience   = 4 * time.Minute
+)
+
+var (
+	full = flag.Bool("full", false, "run every case of each sweep, and not a sample")
+
+	hosts  machines = testbed{}
+	config *rest.Config
+	core   kubernetes.Interface
+	mover  *kube.Client
+
+	source, target, bystander = hosts.Nodes()[0], hosts.Nodes()[1], hosts.Nodes()[2]
+
+	get  = metav1.GetOptions{}
+	list = metav1.ListOptions{}
+)
+
+func TestMain(m *testing.M) {
+	if err := setUp(); err != nil {
+		log.Fatalf("the cluster tests cannot start (run them with `make e2e`): %v", err)
+	}
+	m.Run()
+}
+
+func setUp() (err error) {
+	if config, err = clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG")); err != nil {
+		return err
+	}
+	config.QPS, config.Timeout = -1, 15*time.Second
+	if core, err = kubernetes.NewForConfig(config); err != nil {
+		return err
+	}
+	if mover, err = kube.New(config); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "e2e")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	workload := filepath.Join(dir, "workload.tar")
+	if err := buildWorkloadImage(workload); err != nil {
+		return err
+	}
+	if err := errors.Join(hosts.Load(workload), hosts.Load("../../dist/image.tar")); err != nil {
+		return err
+	}
+	// On a cluster that is reused, the pods have the image of the last run.
+	if err := core.CoreV1().Pods(api.Namespace).DeleteCollection(context.Background(), metav1.DeleteOptions{}, list); err != nil {
+		return err
+	}
+	_, err = output(exec.Command(moverCtl, "install"))
+	return err
+}
+
+func ctl(t *testing.T, args ...string) harness.Result {
+	t.Helper()
+	return harness.Start(t, moverCtl, args...).Wait(patience)
+}
+
+func kubectl(t *testing.T, args ...string) string {
+	t.Helper()
+	return harness.Must(output(exec.Command("kubectl", args...)))(t)
+}
+
+func apply(t *testing.T, namespace, manifest string) {
+	t.Helper()
+	cmd := exec.Command("kubectl", "apply", "-n", namespace, "-f", "-")
+	cmd.Stdin = strings.NewReader(manifest)
+	harness.Must(output(cmd))(t)
+}
+
+func onNode(t *testing.T, node, script string) string {
+	t.Helper()
+	return strings.TrimSpace(harness.Must(hosts.Exec(node, "sh", "-c", script))(t))
+}
+
+func exists(t *testing.T, node, path string) bool {
+	t.Helper()
+	return onNode(t, node, "test -e '"+path+"' && echo yes || true") == "yes"
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	harness.Eventually(t, patience, 200*time.Millisecond, what, holds)
+}
+
+// sample is the cases of a sweep to run: all of them with -full.
+func sample[T any](all []T, some ...T) []T {
+	if *full {
+		return all
+	}
+	return some
+}

@@ -1,0 +1,80 @@
+package harness
+
+import (
+	"math/rand/v2"
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+)
+
+// Link is a network path on loopback that a test can cut, or make lossy.
+type Link struct {
+	Cut atomic.Bool
+	// LossPerMille is the share of packets that are dropped at random.
+	LossPerMille atomic.Int32
+	// Bytes counts what has been carried, in both directions.
+	Bytes atomic.Int64
+}
+
+func (l *Link) carries(size int) bool {
+	if l.Cut.Load() || rand.Int32N(1000) < l.LossPerMille.Load() {
+		return false
+	}
+	l.Bytes.Add(int64(size))
+	return true
+}
+
+// To returns an address whose UDP packets cross the link to target, and back.
+func (l *Link) To(t testing.TB, target string) string {
+	t.Helper()
+	far, front := Must(net.ResolveUDPAddr("udp", target))(t), listen()
+	if front == nil {
+		t.Fatal("cannot open a UDP socket on loopback")
+	}
+	var relays sync.WaitGroup
+	relays.Go(func() {
+		backs := map[string]*net.UDPConn{}
+		l.pump(front, func(packet []byte, caller net.Addr) {
+			back := backs[caller.String()]
+			if back == nil {
+				if back = listen(); back == nil {
+					return
+				}
+				backs[caller.String()] = back
+				relays.Go(func() { l.pump(back, func(reply []byte, _ net.Addr) { _, _ = front.WriteTo(reply, caller) }) })
+			}
+			_, _ = back.WriteTo(packet, far) // a packet that cannot be sent is a lost packet
+		})
+		for _, back := range backs {
+			_ = back.Close()
+		}
+	})
+	t.Cleanup(func() {
+		_ = front.Close()
+		relays.Wait()
+	})
+	return front.LocalAddr().String()
+}
+
+func listen() *net.UDPConn {
+	socket, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return nil
+	}
+	_ = socket.SetReadBuffer(4 << 20) // a small one only loses more
+	return socket
+}
+
+func (l *Link) pump(socket *net.UDPConn, forward func([]byte, net.Addr)) {
+	buffer := make([]byte, 2048)
+	for {
+		n, from, err := socket.ReadFrom(buffer)
+		if err != nil {
+			return
+		}
+		if l.carries(n) {
+			forward(buffer[:n], from)
+		}
+	}
+}
