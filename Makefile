@@ -2,17 +2,21 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 ARCH    ?= $(shell go env GOARCH)
 BINDIR  ?= $(or $(shell go env GOBIN),$(shell go env GOPATH)/bin)
 
+ROUNDS   ?= 200
+SEED     ?= 1
+FUZZTIME ?= 1m
+
 # Every build uses the same settings, so that all share Go's cache.
 export CGO_ENABLED := 0
 BUILD := go build -trimpath -ldflags '-s -w -X volume-mover/internal/version.stamped=$(VERSION)'
 # mover-agent is for Linux only.
 PROGRAMS = $(if $(filter linux,$(shell go env GOOS)),./cmd/...,./cmd/mover-ctl)
-RACE = $(if $(shell command -v $$(go env CC)),CGO_ENABLED=1 go test -race,go test -trimpath)
+RACE = $(if $(shell command -v $$(go env CC)),CGO_ENABLED=1 go test -race,go test) -trimpath
 
 LINT           := bin/tools/golangci-lint-v2.15.0
 CONTROLLER_GEN := bin/tools/controller-gen-v0.22.0
 
-.PHONY: build install image demo demo-cluster test e2e lint generate clean
+.PHONY: build install image demo demo-cluster test test-root chaos fuzz e2e e2e-full lint generate clean
 
 build: ## Write mover-ctl and mover-agent to bin/
 	$(BUILD) -o bin/ $(PROGRAMS)
@@ -32,10 +36,24 @@ demo-cluster: build image ## As root: move a volume on a three-node test cluster
 	@test/testbed/demo
 
 test: ## Everything that needs neither root nor a cluster
-	$(RACE) ./...
+	$(RACE) -count=1 ./...
+
+test-root: ## As root: real volumes, disk faults, power cuts and firewalls
+	go test -trimpath -tags root -count=1 -timeout 30m -run '^TestRoot' -v ./test/system
+
+chaos: ## ROUNDS of random edits and faults from a SEED, and a 10-minute outage
+	go test -trimpath -count=1 -timeout 0 -run 'Chaos|OneFault' -v ./test/system -rounds $(ROUNDS) -seed $(SEED) -outage 10m
+
+fuzz: ## Fuzz each decoder for FUZZTIME
+	for package in ./checkpoint ./transfer/internal/lanes ./transfer/internal/wire; do \
+		go test -trimpath -run '^$$' -fuzz . -fuzztime $(FUZZTIME) $$package || exit; \
+	done
 
 e2e: build image ## As root: the tests on a real cluster
-	test/testbed/with-cluster go test -trimpath -tags e2e -count=1 -timeout 60m -v ./test/e2e $(E2E_FLAGS)
+	test/testbed/with-cluster go test -trimpath -tags e2e -count=1 -timeout 90m -parallel 4 -v ./test/e2e $(E2E_FLAGS)
+
+e2e-full: ## The same, with every case of each sweep
+	$(MAKE) e2e E2E_FLAGS="-full $(E2E_FLAGS)"
 
 lint: $(LINT) $(CONTROLLER_GEN) ## Formatting, vet, golangci-lint, and stale generated files
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io/fs"
 	"os"
 	"runtime/debug"
 	"syscall"
@@ -25,57 +24,70 @@ var (
 	castagnoli   = crc32.MakeTable(crc32.Castagnoli)
 )
 
+// openFile checks an old file read-only first, which touches none of its pages,
+// and stamps a new one with the version.
 func openFile(path string) (*bolt.DB, error) {
-	var db *bolt.DB
-	err := guard(func() (err error) {
-		db, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType})
-		return err
-	})
-	_, isPathError := errors.AsType[*fs.PathError](err)
-	_, isErrno := errors.AsType[syscall.Errno](err)
-	switch {
-	case errors.Is(err, bolterrors.ErrTimeout):
-		return nil, ErrLocked
-	case isPathError, isErrno, errors.Is(err, ErrCorrupt):
-		return nil, err
-	case err != nil: // bbolt has no one error for a file that it cannot make sense of
-		return nil, fmt.Errorf("%w: %w", ErrCorrupt, err)
+	fresh := true
+	if info, err := os.Stat(path); err == nil && info.Size() > 0 {
+		if fresh, err = inspect(path); err != nil {
+			return nil, err
+		}
 	}
-	if err := checkFormat(db); err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
-	return db, nil
-}
-
-// checkFormat stamps a new file with the version, and checks that of an old one.
-func checkFormat(db *bolt.DB) error {
-	info, err := os.Stat(db.Path())
-	if err != nil {
-		return err
-	}
-	fresh := false
-	err = guard(func() error {
-		return db.View(func(tx *bolt.Tx) error {
-			if info.Size() < tx.Size() {
-				return fmt.Errorf("%w: it is cut short", ErrCorrupt)
-			}
-			if first, _ := tx.Cursor().First(); first == nil {
-				fresh = true
-				return nil
-			}
-			return checkVersion(tx.Bucket(formatBucket))
-		})
-	})
+	db, err := openBolt(path, false)
 	if err != nil || !fresh {
-		return err
+		return db, err
 	}
-	return update(db, func(tx *bolt.Tx) error {
+	err = update(db, func(tx *bolt.Tx) error {
 		bucket, err := tx.CreateBucket(formatBucket)
 		if err != nil {
 			return err
 		}
 		return bucket.Put(versionKey, seal(versionKey, []byte{formatVersion}))
 	})
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+func openBolt(path string, readOnly bool) (db *bolt.DB, err error) {
+	err = guard(func() (err error) {
+		db, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType, ReadOnly: readOnly})
+		return err
+	})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, ErrLocked
+	}
+	return db, err
+}
+
+func inspect(path string) (empty bool, err error) {
+	db, err := openBolt(path, true)
+	if err != nil {
+		return false, damageUnlessSystem(err)
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+	err = guard(func() error {
+		return db.View(func(tx *bolt.Tx) error {
+			if err := checkPages(tx); err != nil {
+				return err
+			}
+			if first, _ := tx.Cursor().First(); first == nil {
+				empty = true
+				return nil
+			}
+			return checkVersion(tx.Bucket(formatBucket))
+		})
+	})
+	return empty, err
+}
+
+// damageUnlessSystem is needed because bbolt has no one error for a file that it cannot make sense of.
+func damageUnlessSystem(err error) error {
+	if _, isErrno := errors.AsType[syscall.Errno](err); isErrno || errors.Is(err, ErrCorrupt) || errors.Is(err, ErrLocked) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrCorrupt, err)
 }
 
 func checkVersion(bucket *bolt.Bucket) error {
@@ -120,7 +132,11 @@ func checksum(key, value []byte) uint32 {
 }
 
 func update(db *bolt.DB, write func(*bolt.Tx) error) error {
-	return guard(func() error { return db.Update(write) })
+	err := guard(func() error { return db.Update(write) })
+	if errors.Is(err, bolterrors.ErrIncompatibleValue) { // a value is marked as a bucket, or a bucket as a value
+		return damageUnlessSystem(err)
+	}
+	return err
 }
 
 // guard turns the panics and memory faults with which bbolt meets a damaged

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"syscall"
 
 	"volume-mover/transfer/internal/fault"
 	"volume-mover/transfer/internal/tree"
@@ -83,8 +84,12 @@ type inspection struct {
 }
 
 func inspect(location tree.Location) (found inspection, err error) {
-	if found.place, err = location.Place(); err != nil {
+	found.place, err = location.Place()
+	if errors.Is(err, syscall.ENOTDIR) || errors.Is(err, tree.ErrSymlink) {
 		return found, fault.New(fault.Invalid, "destination: %v; choose a directory", err)
+	}
+	if err != nil {
+		return found, err
 	}
 	dir, err := location.Open()
 	if found.empty = errors.Is(err, fs.ErrNotExist); found.empty {

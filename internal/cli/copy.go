@@ -132,6 +132,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVar(&o.secretFile, "secret-file", "", "`FILE` with the agents' secret")
+	cmd.Flags().StringVar(&o.stateDir, "state-dir", "", "`DIR` for a local directory's temporary state (default: the system's)")
 	return cmd
 }
 

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"volume-mover/internal/exit"
+	"volume-mover/internal/preflight"
 	"volume-mover/internal/progress"
 	"volume-mover/transfer"
 )
@@ -83,7 +84,7 @@ func (p *pair) identify(o *pairOptions) (err error) {
 	if o.order.Mode == transfer.Compare {
 		o.order.ID = "verify-" + rand.Text()
 		if p.hasLocalEnd() {
-			p.scratch, err = os.MkdirTemp("", "mover-verify-")
+			p.scratch, err = os.MkdirTemp(o.stateDir, "mover-verify-")
 		}
 		o.stateDir = p.scratch
 		return err
@@ -113,6 +114,9 @@ func (p *pair) connect(o pairOptions) error {
 	if err := p.identify(&o); err != nil {
 		return err
 	}
+	if err := p.keepStateOut(o.stateDir); err != nil {
+		return err
+	}
 	p.source.order, p.destination.order = o.order, o.order
 	p.source.order.Role, p.destination.order.Role = transfer.Source, transfer.Destination
 	// All copies to one local directory share their state, so that each knows of the others.
@@ -137,6 +141,20 @@ func (p *pair) connect(o pairOptions) error {
 		}
 	}
 	return nil
+}
+
+// keepStateOut refuses, before it is made, a state directory in the data.
+func (p *pair) keepStateOut(stateDir string) error {
+	if !p.hasLocalEnd() {
+		return nil
+	}
+	state, err := localEndpoint(stateDir)
+	for _, e := range p.ends() {
+		if err == nil && e.address == "" && preflight.Within(e.dir, state.dir) {
+			return fmt.Errorf("%q overlaps the state directory %q; choose a --state-dir outside the data", e.dir, state.dir)
+		}
+	}
+	return err
 }
 
 func newClient(address string, key ed25519.PrivateKey) (agent, error) {

@@ -141,7 +141,23 @@ func (m *move) checkCopyKept(ctx context.Context, v *api.MovedVolume) error {
 	return nil
 }
 
+// liftFence first waits for an evicted pod whose replacement exists already, as
+// a Deployment's does. Both would otherwise have the volume at once.
 func (m *move) liftFence(ctx context.Context) (bool, error) {
+	const killLimit = 30 * time.Second // past its grace period; by then its node is away
+	if m.Status.Fence != nil {
+		pods, err := m.pods(ctx)
+		if err != nil {
+			return false, err
+		}
+		for _, pod := range scheduled(pods) {
+			owner := metav1.GetControllerOf(&pod)
+			if pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) < killLimit && (owner == nil || owner.Kind != "StatefulSet") {
+				m.Status.Message = fmt.Sprintf("waiting for pod %s to stop, before its replacement may start", pod.Name)
+				return false, nil
+			}
+		}
+	}
 	return m.everyVolume(func(v *api.MovedVolume) (bool, error) { return m.rebinder.Unfence(ctx, m.binding(v)) })
 }
 

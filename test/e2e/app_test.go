@@ -63,6 +63,8 @@ type app struct {
 	claim     *corev1.PersistentVolumeClaim
 	volume    *corev1.PersistentVolume
 	dir       string
+	// crashed says that a pod was not stopped by us, so that its history may have a gap.
+	crashed bool
 }
 
 func newNamespace(t *testing.T) string {
@@ -192,6 +194,9 @@ func (a *app) expectData(node string) {
 		history = onNode(a.t, node, "cat "+dir+"/history")
 		return strings.HasSuffix(history, "start "+node)
 	})
+	if strings.Contains(history, "start "+source+"\nstart") && !a.crashed {
+		a.t.Errorf("two pods had the volume at once:\n%s", history)
+	}
 	if node == source {
 		return
 	}

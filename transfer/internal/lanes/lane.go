@@ -28,6 +28,13 @@ type header struct {
 
 var headerSize = binary.Size(header{})
 
+func decodeHeader(raw []byte) (h header, err error) {
+	if _, err := binary.Decode(raw, binary.BigEndian, &h); err != nil || h.Length > maxSegment {
+		return h, errBadFrame
+	}
+	return h, nil
+}
+
 // lane is one QUIC connection with one stream, a reader and a writer.
 type lane struct {
 	conn   *quic.Conn
@@ -84,12 +91,12 @@ func (p *Pipe) read(l *lane) error {
 	raw := make([]byte, headerSize)
 	var data []byte
 	for {
-		var h header
 		if _, err := io.ReadFull(l.stream, raw); err != nil {
 			return err
 		}
-		if _, err := binary.Decode(raw, binary.BigEndian, &h); err != nil || h.Length > maxSegment {
-			return errBadFrame
+		h, err := decodeHeader(raw)
+		if err != nil {
+			return err
 		}
 		data = slices.Grow(data[:0], int(h.Length))[:h.Length]
 		if _, err := io.ReadFull(l.stream, data); err != nil {

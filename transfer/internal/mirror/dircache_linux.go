@@ -13,22 +13,31 @@ const cachedDirs = 128
 type dirCache struct {
 	root *tree.Dir
 	book *manifest.Manifest
-	dirs map[manifest.ID]*tree.Dir
+	dirs map[manifest.ID]cachedDir
+	last manifest.ID
+}
+
+type cachedDir struct {
+	*tree.Dir
+	parent manifest.ID // when it was opened
 }
 
 func newDirCache(root *tree.Dir, book *manifest.Manifest) *dirCache {
-	return &dirCache{root: root, book: book, dirs: map[manifest.ID]*tree.Dir{}}
+	return &dirCache{root: root, book: book, dirs: map[manifest.ID]cachedDir{}}
 }
 
 // open returns a directory that stays open until trim or forget.
-func (c *dirCache) open(id manifest.ID) (*tree.Dir, error) { return c.openWithin(id, tree.MaxDepth) }
+func (c *dirCache) open(id manifest.ID) (*tree.Dir, error) {
+	c.last = id
+	return c.openWithin(id, 2*tree.MaxDepth) // more than any tree has, so only a loop runs out
+}
 
 func (c *dirCache) openWithin(id manifest.ID, depth int) (*tree.Dir, error) {
 	if id == manifest.Root {
 		return c.root, nil
 	}
-	if dir := c.dirs[id]; dir != nil {
-		return dir, nil
+	if dir, cached := c.dirs[id]; cached {
+		return dir.Dir, nil
 	}
 	node, _ := c.book.Node(id)
 	if node.Meta.Kind() != tree.Directory || depth == 0 {
@@ -43,23 +52,35 @@ func (c *dirCache) openWithin(id manifest.ID, depth int) (*tree.Dir, error) {
 	}
 	dir, err := parent.OpenDir(node.Home.Name)
 	if err == nil {
-		c.dirs[id] = dir
+		c.dirs[id] = cachedDir{dir, node.Home.Parent}
 	}
 	return dir, err
 }
 
 func (c *dirCache) forget(id manifest.ID) {
-	if dir := c.dirs[id]; dir != nil {
+	if dir, cached := c.dirs[id]; cached {
 		dir.Close()
 		delete(c.dirs, id)
 	}
 }
 
-// trim bounds the descriptors. No directory from open may be in use.
+// trim bounds the descriptors, keeping the path to the directory that was last
+// opened. No directory from open may be in use.
 func (c *dirCache) trim() {
-	if len(c.dirs) > cachedDirs {
-		c.close()
+	limit := cachedDirs
+	if last, cached := c.dirs[c.last]; cached {
+		limit += last.Depth()
 	}
+	if len(c.dirs) <= limit {
+		return
+	}
+	path := map[manifest.ID]cachedDir{}
+	for id := c.last; c.dirs[id].Dir != nil; id = path[id].parent {
+		path[id] = c.dirs[id]
+		delete(c.dirs, id)
+	}
+	c.close()
+	c.dirs = path
 }
 
 func (c *dirCache) close() {

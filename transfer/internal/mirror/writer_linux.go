@@ -11,12 +11,13 @@ import (
 
 // openFile is the regular file that ops are changing, until its Finish.
 type openFile struct {
-	id      manifest.ID
-	sums    *manifest.Sums
-	size    int64
-	proven  bool       // every chunk that we do not write is known to match sums
-	file    *tree.File // nil after a checkpoint has taken it
-	written []writtenChunk
+	id       manifest.ID
+	sums     *manifest.Sums
+	size     int64
+	proven   bool       // every chunk that we do not write is known to match sums
+	file     *tree.File // nil after a checkpoint has taken it
+	written  []writtenChunk
+	reopened bool
 }
 
 // openCurrent makes id the current file, with a descriptor.
@@ -41,7 +42,7 @@ func (r *receiver) openCurrent(id manifest.ID) (*openFile, error) {
 		node.Local.Ctime = 0
 		r.book.Put(id, node)
 	}
-	r.current.file = file
+	r.current.file, r.current.reopened = file, true
 	return r.current, nil
 }
 
@@ -144,7 +145,8 @@ func (r *receiver) finishFile(op wire.Op) (manifest.Stamp, error) {
 	if op.Meta.Size < f.size {
 		return manifest.Stamp{}, unknown(tree.Quote(f.file.Path()))
 	}
-	if op.Meta.Size > f.size {
+	// XFS keeps the space that it reserved past the end of a file that was opened more than once.
+	if op.Meta.Size > f.size || f.reopened {
 		if err := f.file.Truncate(op.Meta.Size); err != nil {
 			return manifest.Stamp{}, err
 		}

@@ -14,7 +14,8 @@ type File struct {
 	// Opened is the file as it was when opened, without extended attributes.
 	Opened Stat
 
-	direct bool
+	direct  bool
+	lastGap int64 // where the last hole that was left by writing ends
 	// The last extent looked up: a hole from holeFrom, then data up to dataTo.
 	holeFrom, dataFrom, dataTo int64
 }
@@ -94,6 +95,11 @@ func (f *File) WriteChunk(chunk Chunk, size int64) (int64, error) {
 		if run.Hole && (offset >= size || f.punch(offset, len(data))) {
 			continue
 		}
+		if offset > size {
+			if err := f.leaveGap(size, offset); err != nil {
+				return size, err
+			}
+		}
 		for len(data) > 0 {
 			n, err := retry(func() (int, error) { return unix.Pwrite(f.fd, data, offset) })
 			if err != nil {
@@ -104,6 +110,17 @@ func (f *File) WriteChunk(chunk Chunk, size int64) (int64, error) {
 		size = max(size, offset)
 	}
 	return size, nil
+}
+
+// leaveGap comes before a write past the end. XFS reserves space beyond a file
+// that grows by large writes, and the hole would keep that space for good.
+func (f *File) leaveGap(size, offset int64) error {
+	const reservesFrom = 64 << 10
+	dense := size - f.lastGap
+	if f.lastGap = offset; dense < reservesFrom {
+		return nil
+	}
+	return f.Truncate(size)
 }
 
 // punch reports whether the filesystem made the hole. If not, zeros will do.

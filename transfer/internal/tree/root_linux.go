@@ -10,7 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-var errSymlink = errors.New("it is a symlink, and none is followed below a root; give the real path")
+// ErrSymlink means that the path to a tree leads through a symlink.
+var ErrSymlink = errors.New("it is a symlink, and none is followed below a root")
 
 // Location is a directory at or below a root. Symlinks in the root's own path
 // are the administrator's and are followed; none below it is.
@@ -45,7 +46,7 @@ func (d *Dir) step(name string) (*Dir, error) {
 		return &Dir{fd: fd, name: d.Path(name)}, nil
 	}
 	if st, statErr := d.Stat(name); statErr == nil && st.Kind() == Symlink {
-		err = d.fail("open", name, errSymlink)
+		err = d.fail("open", name, ErrSymlink)
 	}
 	return nil, err
 }

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+
+	"volume-mover/internal/api"
+)
+
+func TestEndpointsAsPeopleTypeThem(t *testing.T) {
+	for typed, want := range map[string]string{
+		"mover://host:7000/srv/db/":   "mover://host:7000/srv/db",
+		"mover://HOST/srv//db\n":      "mover://host:7443/srv/db",
+		"mover://[fd00::1]:7000/a":    "mover://[fd00::1]:7000/a",
+		"mover://[fd00::1]/a":         "mover://[fd00::1]:7443/a",
+		"mover://h:1/100% #1?/../a b": "mover://h:1/a b",
+		"mover://fd00::1/a":           "", "mover://host:7000": "", "mover://:7000/a": "", "mover://h:99999/a": "", "ssh://h/a": "",
+	} {
+		if got, err := parseEndpoint(typed); got.String() != want || (err != nil) != (want == "") {
+			t.Errorf("%q is %q (%v)", typed, got, err)
+		}
+	}
+}
+
+func TestClaimNamesAsKubectlTakesThem(t *testing.T) {
+	for typed, want := range map[string]string{
+		"data": "data", "pvc/data": "data", "PVC/data/\n": "data", "persistentvolumeclaims/data.v2": "data.v2",
+		"pod/data": "", "pvc/a/b": "", "": "", "Data": "", "pvc/": "pvc",
+	} {
+		if got, err := objectName(typed, "pvc", "persistentvolumeclaim"); got != want || (err != nil) != (want == "") {
+			t.Errorf("%q is %q (%v)", typed, got, err)
+		}
+	}
+}
+
+func TestMoveNamesAreFreeAndFitALabel(t *testing.T) {
+	spec := api.VolumeMoveSpec{Claims: []string{"data"}, TargetNode: "n.example"}
+	if got := freeName(spec, map[string]bool{"data-to-n-example": true}); got != "data-to-n-example-2" {
+		t.Errorf("the name is %s", got)
+	}
+	spec.Claims[0] = strings.Repeat("a", 55) + "-" + strings.Repeat("b", 100)
+	if got := freeName(spec, nil); got != strings.Repeat("a", 55) {
+		t.Errorf("the name is %s", got)
+	}
+}

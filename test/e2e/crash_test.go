@@ -1,0 +1,222 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bytes"
+	"errors"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"volume-mover/internal/api"
+	"volume-mover/internal/preflight"
+	"volume-mover/test/harness"
+)
+
+// The ways in which a write can go wrong.
+const (
+	refused   = "the call fails"
+	replyLost = "it lands and its reply is lost"
+	dies      = "it lands and the controller dies"
+)
+
+// saboteur makes every write of the controller go wrong, once, in one way.
+type saboteur struct {
+	way  string
+	app  atomic.Pointer[app]
+	kill func()
+
+	mu     sync.Mutex
+	tried  map[string]bool
+	landed int
+}
+
+func (s *saboteur) intercept(c call) (*http.Response, error) {
+	a := s.app.Load()
+	// Other tests' moves may still be winding down.
+	if a == nil || !c.writes() || strings.Contains(c.URL.Path, "/volumemoves/") && !strings.Contains(c.URL.Path, a.namespace) {
+		return c.send()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// A dry run or an event changes nothing, so it comes again after each fault, for ever.
+	harmless := strings.HasSuffix(c.URL.Path, "/events") || strings.HasSuffix(c.URL.Path, "/eviction") && bytes.Contains(c.body, []byte("All"))
+	if harmless {
+		return c.send()
+	}
+	if write := c.Method + c.URL.Path; s.way == refused && !s.tried[write] {
+		s.tried[write] = true
+		return nil, errInjected
+	}
+	reply, err := c.send()
+	if err != nil || reply.StatusCode >= http.StatusMultipleChoices {
+		return reply, err
+	}
+	s.landed++
+	delete(s.tried, c.Method+c.URL.Path)
+	a.checkInvariants(c.Method + " " + c.URL.Path)
+	if s.way == refused {
+		return reply, nil
+	}
+	if s.way == dies {
+		s.kill()
+	}
+	return nil, errors.Join(errInjected, reply.Body.Close())
+}
+
+// checkInvariants is what must hold after any write at all.
+func (a *app) checkInvariants(after string) {
+	ctx := a.t.Context()
+	volumes, err := core.CoreV1().PersistentVolumes().List(ctx, list)
+	move, moveErr := mover.Moves.Get(ctx, a.namespace, get)
+	if err != nil || moveErr != nil || move.Spec.Cleanup {
+		return
+	}
+	onSource, sharers := 0, map[string]int{}
+	for _, pv := range volumes.Items {
+		sharers[preflight.Directory(&pv)]++
+	}
+	for _, pv := range volumes.Items {
+		dir := preflight.Directory(&pv)
+		ours := pv.Spec.ClaimRef != nil && pv.Spec.ClaimRef.UID == a.claim.UID
+		deletable := pv.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain
+		if dir == a.dir {
+			onSource++
+		}
+		switch {
+		case dir == a.dir && deletable && !ours:
+			a.t.Errorf("after %s, the source can be reclaimed through %s", after, pv.Name)
+		case strings.Contains(dir, a.namespace) && deletable && sharers[dir] > 1:
+			a.t.Errorf("after %s, %s can reclaim a directory that it shares", after, pv.Name)
+		case ours && dir != a.dir && move.Status.CommittedAt == nil:
+			a.t.Errorf("after %s, the claim points at a copy that is not committed", after)
+		}
+	}
+	if onSource == 0 {
+		a.t.Errorf("after %s, no volume keeps track of the source", after)
+	}
+}
+
+func TestEveryWriteOfAMoveCanGoWrong(t *testing.T) {
+	type variant struct{ way, ending string }
+	var all []variant
+	for _, way := range []string{refused, replyLost, dies} {
+		all = append(all, variant{way, "cleanup"}, variant{way, "cancel"})
+	}
+	for _, v := range sample(all, variant{dies, "cleanup"}, variant{refused, "cancel"}) {
+		t.Run(v.way+", up to a "+v.ending, func(t *testing.T) {
+			s := &saboteur{way: v.way, tried: map[string]bool{}}
+			a := newApp(t)
+			controller := newOwnController(t, s.intercept)
+			s.kill = func() {
+				controller.Kill()
+				controller.start()
+			}
+			s.app.Store(a)
+			if v.ending == "cleanup" {
+				a.start()
+				a.awaitPhase(api.Succeeded)
+				a.expectMoved()
+				ctl(t, "transfer", "cleanup", a.namespace, "--yes").Expect(0)
+				if exists(t, source, a.dir) || len(a.leftovers()) > 0 {
+					t.Errorf("the cleanup left the old copy, or %v", a.leftovers())
+				}
+			} else {
+				onNode(t, source, "echo 12 >"+a.dir+"/linger") // so that the cancel finds the fence up
+				a.start()
+				a.awaitMove("the eviction", func(s api.VolumeMoveStatus) bool { return strings.Contains(s.Message, "to stop") })
+				ctl(t, "transfer", "cancel", a.namespace).Expect(0)
+				a.expectUntouched()
+			}
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.app.Store(nil)
+			if t.Logf("%d writes went wrong", s.landed); s.landed < 20 {
+				t.Error("the controller's writes did not pass through the test")
+			}
+		})
+	}
+}
+
+func TestTheCommandOutlastsALostAPIConnection(t *testing.T) {
+	t.Parallel()
+	a := newApp(t)
+	var down atomic.Bool
+	kubeconfig, proxy := newProxy(t, config, func(c call) (*http.Response, error) {
+		if down.Load() {
+			panic(http.ErrAbortHandler) // drops the connection
+		}
+		return c.send()
+	})
+	command := harness.Start(t, moverCtl, a.startArgs("--kubeconfig", kubeconfig)...)
+	eventually(t, "the move to start", func() bool { return strings.Contains(command.Stderr.String(), "Moving") })
+	down.Store(true)
+	proxy.CloseClientConnections()
+	a.awaitPhase(api.Succeeded)
+	eventually(t, "the command to notice", func() bool { return strings.Contains(command.Stderr.String(), "the move goes on") })
+	down.Store(false)
+	command.Wait(patience).Expect(0).Prints("runs on " + target)
+}
+
+func TestOfTwoMovesOfAClaimOneWins(t *testing.T) {
+	t.Parallel()
+	a := newApp(t)
+	names, manifest := map[string]string{a.namespace: target, a.namespace + "-rival": bystander}, ""
+	for name, node := range names {
+		manifest += "---\n{apiVersion: mover.storage/v1alpha1, kind: VolumeMove, metadata: {name: " + name + "}," +
+			" spec: {namespace: " + a.namespace + ", claims: [data], targetNode: " + node + ", cutover: manual}}\n"
+		t.Cleanup(func() { kubectl(t, "delete", "volumemove", name, "--wait=false", "--ignore-not-found") })
+	}
+	apply(t, "default", manifest)
+	moves := map[api.Phase]*api.VolumeMove{}
+	eventually(t, "one move to win", func() bool {
+		clear(moves)
+		for name := range names {
+			move := harness.Must(mover.Moves.Get(t.Context(), name, get))(t)
+			moves[move.Status.Phase] = move
+		}
+		return moves[api.Ready] != nil && moves[api.Failed] != nil && moves[api.Failed].Status.Step == api.StepDone
+	})
+	winner, loser := moves[api.Ready], moves[api.Failed]
+	if !regexp.MustCompile(`by ` + winner.Name + `;`).MatchString(loser.Status.Message) {
+		t.Errorf("the loser says %q", loser.Status.Message)
+	}
+	ctl(t, "transfer", "start", "data", "-n", a.namespace, "--to-node", loser.Spec.TargetNode).Expect(1).ComplainsInOneLine("being moved by " + winner.Name)
+	ctl(t, "transfer", "cutover", winner.Name).Expect(0)
+	a.expectData(winner.Spec.TargetNode)
+	if left := a.leftovers(); len(left) != 1 || onNode(t, loser.Spec.TargetNode, "ls "+volumeRoot+" | grep "+a.namespace+" || true") != "" {
+		t.Errorf("the loser left something behind: %v", left)
+	}
+}
+
+func TestAPodRecreatedInMidCopyStartsOnTheSource(t *testing.T) {
+	t.Parallel()
+	a := newApp(t)
+	onNode(t, source, "echo 100 >"+a.dir+"/linger") // the first pod is killed before its last write
+	a.start("--bwlimit", "32KiB")
+	move := a.awaitMove("part of the copy", func(s api.VolumeMoveStatus) bool { return s.Progress.SentBytes > 0 })
+	first := a.awaitPod(source)
+	a.crashed = true
+	kubectl(t, "delete", "pod", "-n", a.namespace, first.Name, "--now")
+	if second := a.awaitPod(source); second.UID == first.UID {
+		t.Fatal("the pod was not recreated")
+	}
+
+	onNode(t, source, "rm "+a.dir+"/linger")
+
+	// A claim that asks for the copy by name does not get it.
+	apply(t, a.namespace, "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: thief}, spec: {volumeName: "+
+		move.Status.Volumes[0].NewVolume+", accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}")
+	eventually(t, "the binder to refuse", func() bool {
+		return strings.Contains(kubectl(t, "get", "events", "-n", a.namespace, "--field-selector", "involvedObject.name=thief"), "already bound")
+	})
+	a.awaitPhase(api.Copying)
+	ctl(t, "transfer", "cancel", a.namespace).Expect(0).Prints("Cancelled")
+	a.expectUntouched()
+}

@@ -1,0 +1,75 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
+
+	"volume-mover/internal/api"
+	"volume-mover/internal/kube"
+	"volume-mover/test/harness"
+)
+
+// asAgent has a token like the one that the kubelet gives the agent of a node.
+func asAgent(t *testing.T, node string) *rest.Config {
+	args := []string{"create", "token", "-n", api.Namespace, "mover-agent"}
+	if node != "" {
+		args = append(args, "--bound-object-kind=Pod", "--bound-object-name="+agentPod(t, node).Name)
+	}
+	return withToken(kubectl(t, args...))
+}
+
+func TestAnAgentWritesOnlyItsOwnObjects(t *testing.T) {
+	t.Parallel()
+	a := newApp(t)
+	a.start("--cutover", "manual")
+	a.awaitPhase(api.Ready)
+	ctx, name, dryRun := t.Context(), a.transfer().Name, []string{metav1.DryRunAll}
+
+	for _, node := range []string{source, target, bystander, ""} {
+		client := harness.Must(kube.New(asAgent(t, node)))(t)
+		expect := func(what string, allowed bool, err error) {
+			t.Helper()
+			if allowed && err != nil || !allowed && (!apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "an agent may write only")) {
+				t.Errorf("the agent of %q, writing %s: %v", node, what, err)
+			}
+		}
+		for side, owner := range map[api.Side]string{api.Source: source, api.Destination: target} {
+			patch := `{"status":{"` + string(side) + `":{"message":"forged"}}}`
+			_, err := client.Transfers.Patch(ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{DryRun: dryRun}, "status")
+			expect("the "+string(side)+" of a transfer", node == owner, err)
+		}
+		expect("the key of "+target, node == target, retry.RetryOnConflict(retry.DefaultRetry, func() error {
+			published := harness.Must(client.Agents.Get(ctx, target, get))(t)
+			published.Status.PublicKey[0]++
+			_, err := client.Agents.Update(ctx, published, metav1.UpdateOptions{DryRun: dryRun})
+			return err
+		}))
+		_, err := client.Agents.Create(ctx, &api.MoverAgent{
+			ObjectMeta: metav1.ObjectMeta{Name: "node-99"}, Status: api.MoverAgentStatus{PublicKey: []byte{1}},
+		}, metav1.CreateOptions{DryRun: dryRun})
+		expect("a new agent", false, err)
+	}
+
+	config := asAgent(t, source)
+	client, v1 := harness.Must(kube.New(config))(t), harness.Must(kubernetes.NewForConfig(config))(t).CoreV1()
+	_, order := client.Transfers.Update(ctx, a.transfer(), metav1.UpdateOptions{DryRun: dryRun})
+	_, moves := client.Moves.List(ctx, list)
+	_, secrets := v1.Secrets(api.Namespace).List(ctx, list)
+	_, pods := v1.Pods(api.Namespace).List(ctx, list)
+	_, volumes := v1.PersistentVolumes().List(ctx, list)
+	_, claims := v1.PersistentVolumeClaims(a.namespace).List(ctx, list)
+	for i, err := range []error{order, moves, secrets, pods, volumes, claims} {
+		if !apierrors.IsForbidden(err) {
+			t.Errorf("call %d of an agent gave %v", i, err)
+		}
+	}
+}

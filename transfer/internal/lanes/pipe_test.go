@@ -1,0 +1,182 @@
+package lanes
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"crypto/tls"
+	"encoding/binary"
+	"errors"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/quic-go/quic-go"
+	"go.uber.org/goleak"
+
+	"volume-mover/test/harness"
+	"volume-mover/transfer/internal/fault"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+type server struct {
+	*Endpoint
+	key      ed25519.PublicKey
+	accepted chan *Pipe
+}
+
+func newEndpoint(t *testing.T) (*Endpoint, ed25519.PublicKey) {
+	public, private, err := ed25519.GenerateKey(nil)
+	harness.Check(t, err)
+	e := harness.Must(Open("127.0.0.1:0", private))(t)
+	t.Cleanup(func() { harness.Check(t, e.Close()) })
+	return e, public
+}
+
+func newServer(t *testing.T, trusted ed25519.PublicKey) server {
+	s := server{accepted: make(chan *Pipe, maxPipes+1)}
+	s.Endpoint, s.key = newEndpoint(t)
+	harness.Check(t, s.Serve(func(key ed25519.PublicKey) bool { return key.Equal(trusted) }, func(p *Pipe) { s.accepted <- p }))
+	return s
+}
+
+func TestMessagesStayInOrderOverLanesThatLoseAndDie(t *testing.T) {
+	client, key := newEndpoint(t)
+	s := newServer(t, key)
+	var link harness.Link
+	// The first address never answers.
+	silent, _ := newEndpoint(t)
+	near := harness.Must(client.Dial(t.Context(), []string{silent.Addr().String(), link.To(t, s.Addr().String())}, s.key))(t)
+	far := <-s.accepted
+	link.LossPerMille.Store(20)
+
+	const count = 200
+	message := func(i int) []byte { return harness.Noise(i, 1+i*i*7) }
+	var senders sync.WaitGroup
+	defer senders.Wait()
+	for _, pipe := range []*Pipe{near, far} {
+		senders.Go(func() {
+			for i := range count {
+				if err := pipe.Send(message(i)); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	killed := 0
+	for i := range count {
+		for _, pipe := range []*Pipe{near, far} {
+			if got := harness.Must(pipe.Receive())(t); !bytes.Equal(got, message(i)) {
+				t.Fatalf("message %d is wrong", i)
+			}
+		}
+		near.mu.Lock()
+		lanes := append([]*lane(nil), near.lanes...)
+		near.peerWant = max(near.peerWant, 4)
+		near.mu.Unlock()
+		if i%20 == 0 && len(lanes) > 2 {
+			hangUp(lanes[0].conn, codeLane, "")
+			killed++
+		}
+		time.Sleep(time.Millisecond)
+	}
+	if killed == 0 {
+		t.Error("there was never more than one lane")
+	}
+
+	link.LossPerMille.Store(0)
+	near.Close(fault.New(fault.NotEmpty, "the reason"))
+	if _, err := far.Receive(); *fault.Of(err) != (fault.Error{Reason: fault.NotEmpty, Message: "the reason"}) {
+		t.Errorf("the peer was told %v", err)
+	}
+}
+
+func TestBothEndsMustProveTheRightKey(t *testing.T) {
+	client, key := newEndpoint(t)
+	s := newServer(t, key)
+	if _, err := client.Dial(t.Context(), []string{s.Addr().String()}, key); !errors.Is(err, ErrWrongKey) {
+		t.Errorf("a server with another key gave %v", err)
+	}
+	stranger, _ := newEndpoint(t)
+	for name, certificates := range map[string][]tls.Certificate{"no key": nil, "a wrong key": {stranger.cert}} {
+		config := tlsConfig(tls.Certificate{}, func(ed25519.PublicKey) bool { return true })
+		config.Certificates = certificates
+		// In TLS 1.3 the client is done before the server has judged it.
+		conn, err := stranger.transport.Dial(t.Context(), s.Addr(), config, quicConfig)
+		if err == nil {
+			_, _ = greet(conn, opensPipe, pipeID{1})
+			_, err = conn.AcceptStream(t.Context())
+		}
+		if refusal, ok := errors.AsType[*quic.TransportError](err); !ok || !refusal.ErrorCode.IsCryptoError() || len(s.accepted) > 0 {
+			t.Errorf("a client with %s got %v", name, err)
+		}
+	}
+}
+
+func TestSessionsPastTheLimitAreRefused(t *testing.T) {
+	client, key := newEndpoint(t)
+	s := newServer(t, key)
+	dial := func() *Pipe { return harness.Must(client.Dial(t.Context(), []string{s.Addr().String()}, s.key))(t) }
+	for range maxPipes {
+		dial()
+		<-s.accepted
+	}
+	if _, err := dial().Receive(); err == nil || !strings.Contains(err.Error(), "too many sessions") {
+		t.Errorf("one more gave %v", err)
+	}
+}
+
+func TestLaneCount(t *testing.T) {
+	const ms = time.Millisecond
+	for name, c := range map[string]struct {
+		active int
+		signals
+		want int
+	}{
+		"a few on a LAN":                {1, signals{minRTT: ms / 5, rtt: 9 * ms, open: 1, backlogged: true}, shortLinkLanes},
+		"no more without a backlog":     {1, signals{minRTT: 170 * ms, rtt: 170 * ms, open: 1}, 1},
+		"a head start on a long link":   {1, signals{minRTT: 170 * ms, rtt: 171 * ms, open: 1, backlogged: true}, longLinkLanes},
+		"double while no queue builds":  {32, signals{minRTT: 170 * ms, rtt: 172 * ms, open: 32, backlogged: true}, 64},
+		"wait for those being dialled":  {64, signals{minRTT: 170 * ms, rtt: 172 * ms, open: 40, backlogged: true}, 64},
+		"hold at a short queue":         {64, signals{minRTT: 170 * ms, rtt: 190 * ms, open: 64, backlogged: true}, 64},
+		"shed at a long one":            {64, signals{minRTT: 170 * ms, rtt: 215 * ms, open: 64, backlogged: true}, 56},
+		"come back slowly after a shed": {56, signals{minRTT: 170 * ms, rtt: 171 * ms, open: 128, backlogged: true}, 64},
+		"never past the limit":          {maxLanes, signals{minRTT: 170 * ms, rtt: 170 * ms, open: maxLanes, backlogged: true}, maxLanes},
+		"never none":                    {1, signals{minRTT: 20 * ms, rtt: 90 * ms, open: 8}, 1},
+	} {
+		if got := laneCount(c.active, c.signals); got != c.want {
+			t.Errorf("%s: %d lanes, not %d", name, got, c.want)
+		}
+	}
+}
+
+// FuzzFrames gives a pipe any headers. It must refuse them, or stay within its window.
+func FuzzFrames(f *testing.F) {
+	encode := func(headers ...header) []byte { return harness.Must(binary.Append(nil, binary.BigEndian, headers))(f) }
+	f.Add(encode(header{Total: 5000, Length: 4096}, header{Total: 5000, Offset: 4096, Length: 904}))
+	f.Add(encode(header{Total: 1, Offset: 1 << 31, Length: 1}, header{Arrived: 3, Consumed: 1 << 60}))
+	var flood []header
+	for i := range uint64(10) {
+		flood = append(flood, header{Position: i + 1, Total: MaxMessage, Length: maxSegment})
+	}
+	f.Add(encode(flood...))
+	data := make([]byte, maxSegment)
+	f.Fuzz(func(t *testing.T, raw []byte) {
+		p, l := &Pipe{}, &lane{}
+		for ; len(raw) >= headerSize; raw = raw[headerSize:] {
+			h, err := decodeHeader(raw)
+			if err != nil || p.deliver(l, h, data[:h.Length]) != nil {
+				return
+			}
+			p.in.pop()
+			held := 0
+			for _, message := range p.in.partial {
+				held += len(message.data) + messageCost
+			}
+			if held > window || p.peerWant > maxLanes || p.out.consumed > p.out.end {
+				t.Fatalf("the pipe holds %d bytes, wants %d lanes, and has %d acknowledged", held, p.peerWant, p.out.consumed)
+			}
+		}
+	})
+}

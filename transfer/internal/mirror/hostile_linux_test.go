@@ -1,0 +1,133 @@
+package mirror
+
+import (
+	"crypto/ed25519"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"volume-mover/checkpoint"
+	"volume-mover/test/harness"
+	"volume-mover/transfer/internal/lanes"
+	"volume-mover/transfer/internal/manifest"
+	"volume-mover/transfer/internal/tree"
+	"volume-mover/transfer/internal/wire"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// connect returns the two ends of a session over real QUIC.
+func connect(t *testing.T) (near, far *wire.Conn) {
+	public, private, err := ed25519.GenerateKey(nil)
+	harness.Check(t, err)
+	endpoint, accepted := harness.Must(lanes.Open("127.0.0.1:0", private))(t), make(chan *lanes.Pipe, 1)
+	other := harness.Must(lanes.Open("127.0.0.1:0", private))(t)
+	harness.Check(t, endpoint.Serve(func(ed25519.PublicKey) bool { return true }, func(p *lanes.Pipe) { accepted <- p }))
+	near = wire.NewConn(harness.Must(other.Dial(t.Context(), []string{endpoint.Addr().String()}, public))(t), new(atomic.Int64))
+	far = wire.NewConn(<-accepted, new(atomic.Int64))
+	t.Cleanup(func() {
+		near.Close(nil)
+		far.Close(nil)
+		harness.Check(t, errors.Join(other.Close(), endpoint.Close()))
+	})
+	return near, far
+}
+
+// receiveOps runs a destination in dir against a peer that sends ops, and then nothing of use.
+func receiveOps(t *testing.T, dir string, data []byte, ops []wire.Op) error {
+	peer, conn := connect(t)
+	store := harness.Must(checkpoint.Open(filepath.Join(t.TempDir(), "db")))(t)
+	defer func() { harness.Check(t, store.Close()) }()
+	root := harness.Must(tree.Location{Root: dir, Dir: dir}.Open())(t)
+	defer root.Close()
+	for _, m := range []*wire.Message{{Kind: wire.Ops, Ops: ops, Data: data}, {Kind: wire.End}, {Kind: wire.Confirm}} {
+		harness.Check(t, peer.Send(m))
+	}
+	_, err := (&Destination{Conn: conn, Store: store, Root: root, Progress: new(Progress)}).Pass(&wire.Message{Kind: wire.Begin})
+	return err
+}
+
+func TestAPeerCannotReachOutsideTheVolume(t *testing.T) {
+	outside := t.TempDir()
+	victim := filepath.Join(outside, "victim")
+	harness.Write(t, victim, []byte("precious"))
+	in := func(parent manifest.ID, name string) manifest.Spot { return manifest.Spot{Parent: parent, Name: name} }
+	meta := func(kind tree.Kind) tree.Meta {
+		return tree.Meta{Mode: uint32(kind) | 0o777, UID: uint32(os.Getuid()), GID: uint32(os.Getgid())}
+	}
+	create := func(id manifest.ID, at manifest.Spot, kind tree.Kind) wire.Op {
+		return wire.Op{Verb: wire.Create, ID: id, At: at, Meta: meta(kind)}
+	}
+	symlink := func(target string) wire.Op {
+		op := create(2, in(1, "link"), tree.Symlink)
+		op.Meta.Target = target
+		return op
+	}
+	device := create(2, in(1, "disk"), tree.BlockDev)
+	deep := []wire.Op{}
+	for id := range manifest.ID(tree.MaxDepth + 2) {
+		deep = append(deep, create(id+2, in(id+1, "d"), tree.Directory))
+	}
+
+	for name, c := range map[string]struct {
+		ops       []wire.Op
+		complaint string
+	}{
+		"a name with ..":             {[]wire.Op{create(2, in(1, "../escaped"), tree.Directory)}, "not a file name"},
+		"an absolute name":           {[]wire.Op{create(2, in(1, victim+"2"), tree.Directory)}, "not a file name"},
+		"the removal of ..":          {[]wire.Op{{Verb: wire.Remove, At: in(1, "..")}}, "not a file name"},
+		"the removal of the root":    {[]wire.Op{{Verb: wire.Remove}}, "not a file name"},
+		"a move from outside":        {[]wire.Op{{Verb: wire.Move, From: in(1, "../victim"), At: in(1, "mine")}}, "not a file name"},
+		"a move to outside":          {[]wire.Op{symlink("x"), {Verb: wire.Move, From: in(1, "link"), At: in(1, "../victim")}}, "not a file name"},
+		"a name through a symlink":   {[]wire.Op{symlink(outside), create(3, in(1, "link/new"), tree.Directory)}, "not a file name"},
+		"a symlink as a parent":      {[]wire.Op{symlink(outside), create(3, in(2, "new"), tree.Directory)}, "disagree about directory"},
+		"a write to a symlink":       {[]wire.Op{symlink(victim), {Verb: wire.Write, ID: 2, Size: 4}}, "symbolic links"},
+		"a truncation of a symlink":  {[]wire.Op{symlink(victim), {Verb: wire.Shrink, ID: 2}}, "symbolic links"},
+		"a symlink called a file":    {[]wire.Op{symlink(victim), {Verb: wire.Finish, ID: 2, At: in(1, "link"), Meta: meta(tree.Regular)}}, "disagree"},
+		"the mode of a symlink":      {[]wire.Op{symlink(victim), {Verb: wire.Finish, ID: 2, At: in(1, "link"), Meta: meta(tree.Symlink)}}, ""},
+		"a hard link to a symlink":   {[]wire.Op{symlink(victim), {Verb: wire.Link, ID: 2, At: in(1, "hard")}}, ""},
+		"the removal of a symlink":   {[]wire.Op{symlink(outside), {Verb: wire.Remove, At: in(1, "link")}}, ""},
+		"a device":                   {[]wire.Op{device}, "device node"},
+		"a chunk that is too long":   {[]wire.Op{create(2, in(1, "f"), tree.Regular), {Verb: wire.Write, ID: 2, Size: 1 << 40}}, "out of range"},
+		"a chunk that is cut short":  {[]wire.Op{create(2, in(1, "f"), tree.Regular), {Verb: wire.Write, ID: 2, Size: 100}}, "cut short"},
+		"a chunk with the wrong sum": {[]wire.Op{create(2, in(1, "f"), tree.Regular), {Verb: wire.Write, ID: 2, Size: 4, Sum: 1}}, "arrived damaged"},
+		"endless nesting":            {deep, "nested more than"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			volume := filepath.Join(outside, "volume")
+			snapshot := func() map[string]string {
+				harness.Check(t, os.RemoveAll(volume))
+				entries := harness.Must(harness.Snapshot(outside))(t)
+				delete(entries, ".")
+				return entries
+			}
+			before := snapshot()
+			harness.Check(t, os.Mkdir(volume, 0o755))
+			err := receiveOps(t, volume, []byte("evil"), c.ops)
+			if (err == nil) != (c.complaint == "") || err != nil && !strings.Contains(err.Error(), c.complaint) {
+				t.Errorf("the destination answered %v", err)
+			}
+			if after := snapshot(); !maps.Equal(before, after) {
+				t.Errorf("outside the volume, %v became %v", before, after)
+			}
+		})
+	}
+}
+
+func TestASourceTakesNoPathsFromTheManifest(t *testing.T) {
+	peer, conn := connect(t)
+	store := harness.Must(checkpoint.Open(filepath.Join(t.TempDir(), "db")))(t)
+	defer func() { harness.Check(t, store.Close()) }()
+	entry := wire.Entry{ID: 2, At: manifest.Spot{Parent: manifest.Root, Name: "../outside"}, Node: &manifest.Node{}}
+	harness.Check(t, peer.Send(&wire.Message{Kind: wire.Entries, Entries: []wire.Entry{entry}}))
+	harness.Check(t, peer.Send(&wire.Message{Kind: wire.End}))
+	if err := receiveManifest(conn, manifest.Load(store, true)); err == nil || !strings.Contains(err.Error(), "bad manifest entry") {
+		t.Errorf("the source answered %v", err)
+	}
+}
