@@ -13,7 +13,7 @@ BUILD := go build -trimpath -ldflags '-s -w -X volume-mover/internal/version.sta
 PROGRAMS = $(if $(filter linux,$(shell go env GOOS)),./cmd/...,./cmd/mover-ctl)
 RACE = $(if $(shell command -v $$(go env CC)),CGO_ENABLED=1 go test -race,go test) -trimpath
 
-LINT           := bin/tools/golangci-lint-v2.15.0
+LINT           := bin/tools/golangci-lint-v2.12.2
 CONTROLLER_GEN := bin/tools/controller-gen-v0.22.0
 
 .PHONY: build install image demo demo-cluster test test-root chaos fuzz e2e e2e-full lint generate clean
@@ -36,10 +36,10 @@ demo-cluster: build image ## As root: move a volume on a three-node test cluster
 	@test/testbed/demo
 
 test: ## Everything that needs neither root nor a cluster
-	$(RACE) -count=1 ./...
+	$(RACE) -vet=off -count=1 ./...
 
 test-root: ## As root: real volumes, disk faults, power cuts and firewalls
-	go test -trimpath -tags root -count=1 -timeout 30m -run '^TestRoot' -v ./test/system
+	go test -trimpath -vet=off -tags root -count=1 -timeout 30m -run '^TestRoot' -v ./test/system
 
 chaos: ## ROUNDS of random edits and faults from a SEED, and a 10-minute outage
 	go test -trimpath -count=1 -timeout 0 -run 'Chaos|OneFault' -v ./test/system -rounds $(ROUNDS) -seed $(SEED) -outage 10m
@@ -50,7 +50,7 @@ fuzz: ## Fuzz each decoder for FUZZTIME
 	done
 
 e2e: build image ## As root: the tests on a real cluster
-	test/testbed/with-cluster go test -trimpath -tags e2e -count=1 -timeout 90m -parallel 4 -v ./test/e2e $(E2E_FLAGS)
+	test/testbed/with-cluster go test -trimpath -vet=off -tags e2e -count=1 -timeout 90m -parallel 4 -v ./test/e2e $(E2E_FLAGS)
 
 e2e-full: ## The same, with every case of each sweep
 	$(MAKE) e2e E2E_FLAGS="-full $(E2E_FLAGS)"

@@ -3,6 +3,8 @@ package rebind
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,6 +32,9 @@ func (r Rebinder) Fence(ctx context.Context, b Binding, number int64) (bool, err
 		return false, err
 	}
 	if !r.isFenced(pv, number) {
+		if _, ours := r.holds(pv); ours && pv.Annotations[fenceAnnotation] == strconv.FormatInt(number, 10) {
+			return false, ErrFenceLifted
+		}
 		if err := r.Lock(ctx, b); err != nil {
 			return false, err
 		}
@@ -64,14 +69,23 @@ func (r Rebinder) Fenced(ctx context.Context, b Binding, number int64) (bool, er
 }
 
 // Unfence gives the volume back to the claim, and reports whether there is
-// nothing more to wait for: the claim is Bound, or one of the two is gone.
-func (r Rebinder) Unfence(ctx context.Context, b Binding) (bool, error) {
+// nothing more to wait for: the claim is Bound, or is gone.
+//
+// Nothing protects a parked volume from deletion. One that is missing is made
+// again from before, which is the volume as it was ahead of Lock.
+func (r Rebinder) Unfence(ctx context.Context, b Binding, before *corev1.PersistentVolume) (bool, error) {
 	pv, err := r.volume(ctx, b.Volume)
+	if err == nil && pv == nil {
+		return r.recreate(ctx, b, before)
+	}
 	held, ours := r.holds(pv)
 	if err != nil || !ours {
 		return err == nil, err
 	}
 	if r.isParked(pv) {
+		if pv.DeletionTimestamp != nil && slices.Equal(pv.Finalizers, []string{protectionFinalizer}) {
+			return false, nil // it is about to go
+		}
 		pv.Spec.ClaimRef = &held.ClaimRef
 		delete(pv.Annotations, fenceAnnotation)
 		if pv, err = r.update(ctx, pv); err != nil {
@@ -86,4 +100,19 @@ func (r Rebinder) Unfence(ctx context.Context, b Binding) (bool, error) {
 		return true, nil
 	}
 	return bound, err
+}
+
+func (r Rebinder) recreate(ctx context.Context, b Binding, before *corev1.PersistentVolume) (done bool, err error) {
+	if _, err := r.claim(ctx, b); errors.Is(err, ErrClaimGone) {
+		return true, nil
+	}
+	pv := &corev1.PersistentVolume{
+		ObjectMeta: metav1.ObjectMeta{Name: b.Volume, Labels: before.Labels, Annotations: maps.Clone(before.Annotations)},
+		Spec:       before.Spec,
+	}
+	if err := r.setLock(pv); err != nil {
+		return false, err
+	}
+	_, err = r.Client.PersistentVolumes().Create(ctx, pv, metav1.CreateOptions{})
+	return false, err
 }

@@ -30,14 +30,24 @@ func (r Rebinder) Lock(ctx context.Context, b Binding) error {
 	case locked && pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain:
 		return nil
 	}
+	if err := r.setLock(pv); err != nil {
+		return err
+	}
+	_, err = r.update(ctx, pv)
+	return err
+}
+
+func (r Rebinder) setLock(pv *corev1.PersistentVolume) error {
+	if pv.Spec.ClaimRef == nil {
+		return fmt.Errorf("volume %s has no claim", pv.Name)
+	}
 	raw, err := json.Marshal(lock{lockVersion, r.Owner, r.OwnerUID, *pv.Spec.ClaimRef, pv.Spec.PersistentVolumeReclaimPolicy})
 	if err != nil {
 		return err
 	}
 	metav1.SetMetaDataAnnotation(&pv.ObjectMeta, lockAnnotation, string(raw))
 	pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain
-	_, err = r.update(ctx, pv)
-	return err
+	return nil
 }
 
 // Unlock gives up the volume that now has the binding's name. It restores the

@@ -27,6 +27,8 @@ var (
 	ErrLocked = errors.New("the volume is locked")
 	// ErrClaimGone means that the claim was deleted, or made anew.
 	ErrClaimGone = errors.New("the claim was deleted or recreated")
+	// ErrFenceLifted means that someone gave a fenced volume back to its claim.
+	ErrFenceLifted = errors.New("someone lifted the fence")
 	// ErrVolumeChanged means that someone else deleted, replaced or rebound the volume.
 	ErrVolumeChanged = errors.New("the volume was changed by someone else")
 )
@@ -36,6 +38,8 @@ const (
 	fenceAnnotation = "mover.storage/fence"
 	nudgeAnnotation = "mover.storage/volume-version"
 	lockVersion     = 1
+
+	protectionFinalizer = "kubernetes.io/pv-protection"
 )
 
 // Binding is a claim and the volume that it was bound to at the start.

@@ -161,7 +161,8 @@ func (a *Agent) Check(_ context.Context, order Order) error {
 }
 
 // Submit starts a transfer, or updates it. An order for the current round
-// changes only the peer and the rate limit; one for an earlier round, nothing.
+// changes the peer, the pins and the rate limit, and until the ends have met also
+// Overwrite and Devices. One for an earlier round changes nothing.
 func (a *Agent) Submit(ctx context.Context, order Order) error {
 	a.orders.Lock()
 	defer a.orders.Unlock()

@@ -73,7 +73,7 @@ func TestAReplacedSourceErasesNothing(t *testing.T) {
 		r.copy()
 		r.write("big", harness.Noise(1, 32*mib))
 		r.begin(Order{Mode: Live, RateLimit: mib})
-		r.midway("big", 1)
+		r.midway("big")
 		replace(r)
 		harness.Check(t, os.RemoveAll(r.from.dir+"-away"))
 		r.unthrottle()
@@ -227,4 +227,13 @@ func TestEraseDeletesOnlyThePinnedDirectory(t *testing.T) {
 	if _, err := os.Lstat(r.from.dir); err == nil {
 		t.Error("the directory is still there")
 	}
+}
+
+func TestAComparisonMakesNoDirectoryOurs(t *testing.T) {
+	r := newRig(t)
+	harness.Write(t, r.to.path("precious"), []byte("data"))
+	defer unchanged(t, r.to.dir)()
+	r.begin(Order{Mode: Compare})
+	r.end()
+	r.fails(Order{}, ReasonNotEmpty, r.to.dir)
 }

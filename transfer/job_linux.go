@@ -162,6 +162,9 @@ func (j *job) submit(order Order) error {
 			r.Order, r.Round, j.trouble = order, round{}, nil
 		}
 		r.Order.Peer, r.Order.RateLimit, r.Order.Pins = order.Peer, order.RateLimit, order.Pins
+		if r.Round.Begun.IsZero() {
+			r.Order.Overwrite, r.Order.Devices = order.Overwrite, order.Devices
+		}
 	})
 	superseded := j.working != 0 && j.working < order.Round
 	j.mu.Unlock()

@@ -50,6 +50,7 @@ func (r record) ended() bool { return r.Round.Result != nil || r.Round.Failure !
 type journal struct {
 	store  *checkpoint.Store
 	record record
+	damage error // set while a damaged store has no replacement yet
 }
 
 // save leaves the record as it was if it cannot be made durable.
@@ -106,6 +107,11 @@ func (s *stateDir) remove(id string) error {
 
 func (s *stateDir) create(order Order) (*journal, error) {
 	store, err := checkpoint.Open(s.file(order.ID))
+	if errors.Is(err, checkpoint.ErrCorrupt) { // left by a first write that failed
+		if err = s.remove(order.ID); err == nil {
+			store, err = checkpoint.Open(s.file(order.ID))
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -120,6 +126,7 @@ func (s *stateDir) create(order Order) (*journal, error) {
 func (s *stateDir) replace(j *journal, damage error) error {
 	id := j.record.Order.ID
 	s.reportDamage(id, damage)
+	j.damage = damage
 	if err := errors.Join(j.store.Close(), s.remove(id)); err != nil {
 		return err
 	}
@@ -127,7 +134,7 @@ func (s *stateDir) replace(j *journal, damage error) error {
 	if err != nil {
 		return err
 	}
-	j.store = fresh.store
+	j.store, j.damage = fresh.store, nil
 	return j.save(func(*record) {})
 }
 

@@ -188,7 +188,7 @@ func TestAChangeDuringTheFinalPassFailsIt(t *testing.T) {
 			r.write("big", harness.Noise(1, 16*mib))
 			settle()
 			r.begin(Order{Mode: Final, RateLimit: mib})
-			r.midway("big", 1)
+			r.midway("big")
 			change(r)
 			r.unthrottle()
 			r.failed(ReasonSourceChanged, r.from.path("a"))

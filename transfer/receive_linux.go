@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 
 // receiveRound waits for the source to open a round, and runs the destination's
 // side of it. Nothing is written but in a round that our own order has left open.
-func (j *job) receiveRound(conn *wire.Conn) error {
+func (j *job) receiveRound(ctx context.Context, conn *wire.Conn) error {
 	c, err := receiveControl(conn)
 	if err != nil {
 		return err
@@ -40,11 +41,12 @@ func (j *job) receiveRound(conn *wire.Conn) error {
 		return mirror.DestinationFault(err)
 	}
 	defer root.Close()
-	if err := sendControl(conn, control{Pins: j.snapshot().Pins}); err != nil {
+	if err := sendControl(conn, control{Pins: j.snapshot().Pins, Place: root.place}); err != nil {
 		return err
 	}
 	result, err := servePasses(r.Order, &mirror.Destination{
 		Conn: conn, Store: j.store(), Root: root.Dir, Progress: &j.progress, Devices: r.Order.Devices,
+		Source: root.place.Neighbour(c.Open.Place), Lifetime: ctx,
 	})
 	if err != nil {
 		return err
@@ -126,7 +128,9 @@ func (j *job) claim(r record, open *opening) (*root, error) {
 		return nil, err
 	}
 	err = j.saveRound(r.Order.Round, func(r *record) {
-		r.Pins, r.Revoked = Pins{open.Identity, root.identity}, false
+		if r.Order.writes() {
+			r.Pins, r.Revoked = Pins{open.Identity, root.identity}, false
+		}
 		r.Round.Begun = cmp.Or(r.Round.Begun, time.Now())
 	})
 	if err != nil {

@@ -43,7 +43,7 @@ func TestADamagedCheckpointCostsAReadAndNotASend(t *testing.T) {
 				r.copy()
 				r.write("late", harness.Noise(2, 3*mib))
 				r.begin(Order{RateLimit: 2 * mib})
-				r.midway("late", 1)
+				r.midway("late")
 
 				victim := map[Role]*host{Source: r.from, Destination: r.to}[side]
 				victim.stop()
@@ -109,7 +109,7 @@ func TestASupervisedAgentResumesOnlyWhenTold(t *testing.T) {
 	r := &rig{t: t, from: newHost(t, newKey(t), false), to: newHost(t, newKey(t), false)}
 	r.write("file", harness.Noise(1, 16*mib))
 	r.begin(Order{Mode: Final, RateLimit: mib})
-	r.midway("file", 1)
+	r.midway("file")
 	r.to.stop()
 	r.to.start()
 	r.unthrottle()

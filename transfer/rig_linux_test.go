@@ -161,11 +161,11 @@ func (r *rig) failed(reason, complaint string) {
 }
 
 // midway waits until part of a file has arrived.
-func (r *rig) midway(name string, size int64) {
+func (r *rig) midway(name string) {
 	r.t.Helper()
 	harness.Eventually(r.t, patience, time.Millisecond, "part of "+name, func() bool {
 		info, err := os.Stat(r.to.path(name))
-		return err == nil && info.Size() >= size
+		return err == nil && info.Size() > 0
 	})
 }
 

@@ -15,6 +15,7 @@ import (
 type control struct {
 	Open   *opening
 	Pins   Pins
+	Place  tree.Place // of the destination
 	Result *Result
 }
 

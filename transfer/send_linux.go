@@ -43,7 +43,10 @@ func (j *job) sendRound(conn *wire.Conn) error {
 		return j.succeed(order.Round, answer.Result)
 	}
 	err = j.saveRound(order.Round, func(r *record) {
-		if r.Pins = answer.Pins; r.Round.Begun.IsZero() {
+		if order.Mode != Compare {
+			r.Pins = answer.Pins
+		}
+		if r.Round.Begun.IsZero() {
 			r.Round.Begun, r.Round.Traffic = time.Now(), r.Traffic
 		} else {
 			r.Traffic.Resumes++
@@ -55,6 +58,7 @@ func (j *job) sendRound(conn *wire.Conn) error {
 
 	result, err := j.runPasses(order, &mirror.Source{
 		Conn: conn, Store: j.store(), Root: root.Dir, Progress: &j.progress, Devices: order.Devices, Intact: root.intact,
+		Destination: root.place.Neighbour(answer.Place),
 	})
 	if err != nil {
 		return err
@@ -110,7 +114,7 @@ func (j *job) converge(order Order, source *mirror.Source) (mirror.Totals, error
 			return mirror.Totals{}, err
 		}
 		prune := j.setbacks.full && j.setbacks.round == order.Round
-		outcome, err := source.Pass(mirror.Options{Still: order.Mode != Live, Last: order.Mode == Final, Prune: prune})
+		outcome, err := source.Pass(mirror.Options{Still: order.Mode != Live, Prune: prune})
 		switch {
 		case err != nil:
 			return mirror.Totals{}, err

@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -49,11 +50,11 @@ func (j *job) run(ctx context.Context) {
 
 // handle deals with the error that ended a session, in the given round or in none.
 func (j *job) handle(number int64, err error) {
-	if errors.Is(err, checkpoint.ErrCorrupt) {
-		j.mu.Lock()
-		err = errors.Join(err, j.agent.state.replace(j.journal, err))
-		j.mu.Unlock()
+	j.mu.Lock()
+	if errors.Is(err, checkpoint.ErrCorrupt) || j.journal.damage != nil {
+		err = errors.Join(err, j.agent.state.replace(j.journal, cmp.Or(j.journal.damage, err)))
 	}
+	j.mu.Unlock()
 	r, failure := j.snapshot(), fault.Of(err)
 	if r.ended() {
 		return
@@ -188,7 +189,7 @@ func (j *job) converse(ctx context.Context, pipe *lanes.Pipe) (int64, error) {
 
 	conn, began := wire.NewConn(pipe, &j.sent), time.Now()
 	var saver sync.WaitGroup
-	nextRound := j.receiveRound
+	nextRound := func(conn *wire.Conn) error { return j.receiveRound(ctx, conn) }
 	if order.Role == Source {
 		nextRound = j.sendRound
 		saver.Go(func() { j.saveTraffic(conn.Context()) })

@@ -35,6 +35,9 @@ func (s State) Ended() bool { return s == Verified || s == Different || s == Fai
 const (
 	ReasonSourceChanged = string(fault.SourceChanged)
 	ReasonNotEmpty      = string(fault.NotEmpty)
+	ReasonOverlap       = string(fault.Overlap)
+	ReasonReplaced      = string(fault.Replaced)
+	ReasonUnreadable    = string(fault.Unreadable)
 )
 
 // Status is one end's view of a transfer. Only the source counts bytes.

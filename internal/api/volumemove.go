@@ -3,6 +3,7 @@ package api
 import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -198,6 +199,9 @@ type MovedVolume struct {
 	Volume     string    `json:"volume"`
 	VolumeUID  types.UID `json:"volumeUID"`
 	SourcePath string    `json:"sourcePath"`
+	// VolumeBefore is the PersistentVolume as it was, in case it is deleted while fenced.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	VolumeBefore runtime.RawExtension `json:"volumeBefore"`
 	// Helper names the temporary claim and the Transfer.
 	Helper string `json:"helper"`
 	// OldVolume names the PersistentVolume that keeps the old copy after the commit.

@@ -32,7 +32,7 @@ type cluster struct {
 
 func (a *app) restConfig() (*rest.Config, error) {
 	config, err := a.kubeFlags.ToRESTConfig()
-	if err == nil && config.Host == clientcmd.ClusterDefaults.Server { //nolint:staticcheck // what cli-runtime falls back to
+	if err == nil && config.Host == clientcmd.ClusterDefaults.Server { // what cli-runtime falls back to
 		if raw, _ := a.kubeFlags.ToRawKubeConfigLoader().RawConfig(); clientcmdapi.IsConfigEmpty(&raw) {
 			err = errors.New("there is no kubeconfig")
 		}

@@ -3,20 +3,28 @@ package cli
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
+	"strings"
 
 	"volume-mover/transfer"
 )
 
-// localEndpoint resolves the symlinks in a path that the user typed, as far as it exists.
-func localEndpoint(dir string) (endpoint, error) {
-	dir, err := filepath.Abs(dir)
-	if err != nil {
-		return endpoint{}, err
+// localEndpoint resolves a path as the kernel would, as far as it exists. It is
+// not cleaned first: after a symlink, ".." is not the directory that it seems.
+func localEndpoint(typed string) (endpoint, error) {
+	if !filepath.IsAbs(typed) {
+		here, err := os.Getwd()
+		if err != nil {
+			return endpoint{}, err
+		}
+		typed = here + "/" + typed
 	}
-	for missing := ""; ; dir, missing = filepath.Dir(dir), filepath.Join(filepath.Base(dir), missing) {
-		if real, err := filepath.EvalSymlinks(dir); !errors.Is(err, fs.ErrNotExist) {
-			return endpoint{dir: filepath.Join(real, missing)}, err
+	names := strings.Split(typed, "/")
+	for known := len(names); ; known-- {
+		resolved, err := filepath.EvalSymlinks("/" + strings.Join(names[:known], "/"))
+		if missing := names[known:]; !errors.Is(err, fs.ErrNotExist) || names[known-1] == ".." {
+			return endpoint{dir: filepath.Join(resolved, filepath.Join(missing...))}, err
 		}
 	}
 }

@@ -83,7 +83,7 @@ func (p *pair) key(secretFile string) (ed25519.PrivateKey, error) {
 func (p *pair) identify(o *pairOptions) (err error) {
 	if o.order.Mode == transfer.Compare {
 		o.order.ID = "verify-" + rand.Text()
-		if p.hasLocalEnd() {
+		if err = p.keepStateOut(cmp.Or(o.stateDir, os.TempDir())); err == nil && p.hasLocalEnd() {
 			p.scratch, err = os.MkdirTemp(o.stateDir, "mover-verify-")
 		}
 		o.stateDir = p.scratch
@@ -187,7 +187,8 @@ func (p *pair) start(ctx context.Context) (err error) {
 		}
 	}
 	round := max(p.source.status.Round, p.destination.status.Round)
-	if round == 0 || slices.ContainsFunc(p.ends(), func(e *end) bool { return e.status.Round == round && e.status.State.Ended() }) {
+	opens := round == 0 || slices.ContainsFunc(p.ends(), func(e *end) bool { return e.status.Round == round && e.status.State.Ended() })
+	if opens {
 		round++
 	}
 	for _, e := range p.ends() {
@@ -197,8 +198,12 @@ func (p *pair) start(ctx context.Context) (err error) {
 		}
 	}
 	for _, e := range p.ends() {
-		if err := e.agent.Submit(ctx, e.order); err != nil {
+		err := e.agent.Submit(ctx, e.order)
+		if err != nil && opens {
 			return errors.Join(err, p.cancel(ctx))
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -156,8 +156,10 @@ func (a *app) cleanup(ctx context.Context, name string, yes bool) error {
 	request := func(wanted bool) func(*api.VolumeMove) error {
 		return func(move *api.VolumeMove) error { move.Spec.Cleanup = wanted; return nil }
 	}
-	if move, err = c.steer(ctx, move, request(true)); err != nil {
-		return err
+	for _, wanted := range []bool{false, true} { // an earlier request that was refused counts no more
+		if move, err = c.steer(ctx, move, request(wanted)); err != nil {
+			return err
+		}
 	}
 	if move, err = c.follow(ctx, move, cleanupSettled); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"path"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
@@ -15,25 +16,19 @@ import (
 	"volume-mover/rebind"
 )
 
-// keepOld is where a move that has succeeded stays, until a cleanup is asked for and is safe.
-func (m *move) keepOld(ctx context.Context) (api.Step, error) {
-	if !m.Spec.Cleanup {
+// keepOld is where a move that has succeeded stays, until a cleanup is asked for.
+// A request that was refused is spent: it must not go ahead some other day.
+func (m *move) keepOld(context.Context) (api.Step, error) {
+	if !wantsCleanup(m.VolumeMove) {
 		return stay, nil
-	}
-	source, err := m.node(ctx, m.Status.SourceNode)
-	if err != nil {
-		return stay, err
-	}
-	_, err = m.everyVolume(func(v *api.MovedVolume) (bool, error) { return true, m.checkUnused(ctx, v, source) })
-	if reason, ok := errors.AsType[refusal](err); ok {
-		m.setCondition(api.ConditionCleanedUp, false, api.ReasonRefused, string(reason))
-		return stay, nil
-	}
-	if err != nil {
-		return stay, err
 	}
 	m.setCondition(api.ConditionCleanedUp, false, "DeletingCopy", "")
 	return api.StepDeleteOld, nil
+}
+
+func wantsCleanup(m *api.VolumeMove) bool {
+	c := meta.FindStatusCondition(m.Status.Conditions, api.ConditionCleanedUp)
+	return m.Spec.Cleanup && (c == nil || c.Reason != api.ReasonRefused || c.ObservedGeneration != m.Generation)
 }
 
 // checkUnused refuses unless the old copy is a spare that nothing else uses.
@@ -45,6 +40,15 @@ func (m *move) checkUnused(ctx context.Context, v *api.MovedVolume, source *core
 	if claim == nil || claim.UID != v.ClaimUID || claim.Status.Phase != corev1.ClaimBound {
 		return refusal(fmt.Sprintf("claim %s is gone or not Bound, so volume %s may be the last copy; if it is not needed, delete it and %q on %s by hand",
 			v.Claim, v.OldVolume, v.SourcePath, m.Status.SourceNode))
+	}
+	target, err := m.node(ctx, m.Spec.TargetNode)
+	if err != nil {
+		return err
+	}
+	if live, err := m.volume(ctx, v.Volume); err != nil {
+		return err
+	} else if live == nil || target == nil && preflight.Directory(live) == v.TargetPath {
+		return refusal(fmt.Sprintf("the new copy of claim %s is gone, so volume %s may be the last; keep it", v.Claim, v.OldVolume))
 	}
 	if source == nil {
 		return nil
@@ -69,7 +73,8 @@ func (m *move) findUser(ctx context.Context, v *api.MovedVolume, source *corev1.
 		return "", err
 	}
 	for _, pv := range volumes.Items {
-		if pv.Name != v.OldVolume && overlaps(preflight.Directory(&pv)) && preflight.Reaches(source, &pv) {
+		parked := pv.Name == v.OldVolume && pv.Spec.ClaimRef != nil && pv.Spec.ClaimRef.Namespace == api.Namespace
+		if !parked && overlaps(preflight.Directory(&pv)) && preflight.Reaches(source, &pv) {
 			return "volume " + pv.Name, nil
 		}
 	}
@@ -99,29 +104,21 @@ func (m *move) findUser(ctx context.Context, v *api.MovedVolume, source *corev1.
 	return "", nil
 }
 
-// deleteOld is the only step that deletes source data.
+// deleteOld is the only step that deletes source data. It checks again before each part.
 func (m *move) deleteOld(ctx context.Context) (api.Step, error) {
+	if !m.Spec.Cleanup {
+		return m.stopDeleting(ctx, "OldCopyKept", "")
+	}
 	source, err := m.node(ctx, m.Status.SourceNode)
 	if err != nil {
 		return stay, err
 	}
-	done, err := m.everyVolume(func(v *api.MovedVolume) (bool, error) {
-		remove := m.rebinder.Reclaim
-		if source == nil {
-			remove = m.forgetVolume
-		}
-		if gone, err := remove(ctx, v.OldVolume); !gone {
-			return false, err
-		}
-		t, err := m.transfer(ctx, v)
-		if err != nil {
-			return false, err
-		}
-		return m.retireTransfer(ctx, t, api.Source, source != nil)
-	})
-	if errors.Is(err, rebind.ErrVolumeChanged) {
-		m.setCondition(api.ConditionCleanedUp, false, api.ReasonRefused, err.Error())
-		return stay, nil
+	done, err := m.everyVolume(func(v *api.MovedVolume) (bool, error) { return true, m.checkUnused(ctx, v, source) })
+	if done {
+		done, err = m.everyVolume(func(v *api.MovedVolume) (bool, error) { return m.deleteOldVolume(ctx, v, source) })
+	}
+	if _, refused := errors.AsType[refusal](err); refused || errors.Is(err, rebind.ErrVolumeChanged) {
+		return m.stopDeleting(ctx, api.ReasonRefused, err.Error())
 	}
 	if !done {
 		return stay, err
@@ -132,4 +129,35 @@ func (m *move) deleteOld(ctx context.Context) (api.Step, error) {
 	}
 	m.setCondition(api.ConditionCleanedUp, true, "Done", note)
 	return api.StepDone, nil
+}
+
+func (m *move) deleteOldVolume(ctx context.Context, v *api.MovedVolume, source *corev1.Node) (bool, error) {
+	remove := m.rebinder.Reclaim
+	if source == nil {
+		remove = m.forgetVolume
+	}
+	if gone, err := remove(ctx, v.OldVolume); !gone {
+		return false, err
+	}
+	t, err := m.transfer(ctx, v)
+	if err != nil {
+		return false, err
+	}
+	return m.retireTransfer(ctx, t, api.Source, source != nil)
+}
+
+// stopDeleting takes back the agents' orders to erase.
+func (m *move) stopDeleting(ctx context.Context, reason, message string) (api.Step, error) {
+	_, err := m.everyVolume(func(v *api.MovedVolume) (bool, error) {
+		t, err := m.transfer(ctx, v)
+		if t != nil {
+			_, err = m.changeTransfer(ctx, t, func(spec *api.TransferSpec) { spec.Erase = "" })
+		}
+		return true, err
+	})
+	if err != nil {
+		return stay, err
+	}
+	m.setCondition(api.ConditionCleanedUp, false, reason, message)
+	return api.StepKeepOld, nil
 }

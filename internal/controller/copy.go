@@ -19,6 +19,13 @@ func (m *move) copy(ctx context.Context) (api.Step, error) {
 	if err := m.holdLocks(ctx); err != nil {
 		return stay, err
 	}
+	for _, name := range []string{m.Status.SourceNode, m.Spec.TargetNode} {
+		if node, err := m.node(ctx, name); err != nil {
+			return stay, err
+		} else if node == nil {
+			return m.abort(api.Abort{Phase: api.Failed, Message: "node " + name + " was deleted", KeepCopy: name == m.Status.SourceNode}), nil
+		}
+	}
 	if _, err := m.returnPods(ctx); err != nil {
 		return stay, err
 	}
@@ -81,6 +88,15 @@ func (m *move) rehearse(ctx context.Context) (pods []corev1.Pod, obstacle string
 	if _, err := m.everyVolume(func(v *api.MovedVolume) (bool, error) { return true, m.checkCopyKept(ctx, v) }); err != nil {
 		return nil, "", err
 	}
+	for _, v := range plan.Volumes {
+		err := m.rehearseSwap(ctx, v.Volume)
+		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+			return nil, fmt.Sprintf("the cutover waits: volume %s could not be replaced: %v", v.Volume.Name, err), nil
+		}
+		if err != nil {
+			return nil, "", err
+		}
+	}
 	for _, pod := range scheduled(plan.Pods) {
 		err := m.evictPod(ctx, &pod, metav1.DryRunAll)
 		if apierrors.IsTooManyRequests(err) {
@@ -91,4 +107,14 @@ func (m *move) rehearse(ctx context.Context) (pods []corev1.Pod, obstacle string
 		}
 	}
 	return plan.Pods, "", nil
+}
+
+// rehearseSwap finds an admission rule now that would otherwise stop the move after its commit.
+func (m *move) rehearseSwap(ctx context.Context, pv *corev1.PersistentVolume) error {
+	volumes, dryRun := m.core.CoreV1().PersistentVolumes(), []string{metav1.DryRunAll}
+	twin := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{GenerateName: "mover-old-", Labels: pv.Labels, Annotations: pv.Annotations}, Spec: pv.Spec}
+	if _, err := volumes.Create(ctx, twin, metav1.CreateOptions{DryRun: dryRun}); err != nil {
+		return err
+	}
+	return volumes.Delete(ctx, pv.Name, metav1.DeleteOptions{DryRun: dryRun})
 }

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"volume-mover/internal/api"
+	"volume-mover/internal/preflight"
 	"volume-mover/internal/text"
 	"volume-mover/rebind"
 	"volume-mover/transfer"
@@ -37,6 +39,9 @@ func (m *move) fence(ctx context.Context) (api.Step, error) {
 	lost, err := m.everyVolume(func(v *api.MovedVolume) (bool, error) {
 		return m.rebinder.Fence(ctx, m.binding(v), m.Status.Fence.Number)
 	})
+	if errors.Is(err, rebind.ErrFenceLifted) {
+		return m.abandon("%v", err)
+	}
 	if !lost {
 		return stay, err
 	}
@@ -55,8 +60,6 @@ func (m *move) fenceState(ctx context.Context) (held bool, writers []corev1.Pod,
 	return held, scheduled(pods), err
 }
 
-const fenceLifted = "someone lifted the fence"
-
 func (m *move) evict(ctx context.Context) (api.Step, error) {
 	if m.timedOut() {
 		return m.abandonLate("waiting for the pods to stop")
@@ -66,7 +69,7 @@ func (m *move) evict(ctx context.Context) (api.Step, error) {
 	case err != nil:
 		return stay, err
 	case !held:
-		return m.abandon(fenceLifted)
+		return m.abandon("%v", rebind.ErrFenceLifted)
 	case len(writers) == 0:
 		return api.StepFinalPass, nil
 	}
@@ -101,7 +104,7 @@ func (m *move) finalPass(ctx context.Context) (api.Step, error) {
 	case err != nil:
 		return stay, err
 	case !held:
-		return m.abandon(fenceLifted)
+		return m.abandon("%v", rebind.ErrFenceLifted)
 	case !p.verified:
 		return stay, nil
 	}
@@ -112,6 +115,10 @@ func (m *move) finalPass(ctx context.Context) (api.Step, error) {
 		}
 	}
 	if _, err := m.everyVolume(func(v *api.MovedVolume) (bool, error) { return true, m.checkCopyKept(ctx, v) }); err != nil {
+		return stay, err
+	}
+	if target, err := m.node(ctx, m.Spec.TargetNode); !preflight.NodeReady(target) {
+		m.Status.Message = "waiting for node " + m.Spec.TargetNode + " to be Ready"
 		return stay, err
 	}
 	m.Status.CommittedAt = new(metav1.Now())
@@ -139,33 +146,4 @@ func (m *move) checkCopyKept(ctx context.Context, v *api.MovedVolume) error {
 		return fmt.Errorf("%w: %s, which holds the copy, was deleted or taken off Retain", rebind.ErrVolumeChanged, v.NewVolume)
 	}
 	return nil
-}
-
-// liftFence first waits for an evicted pod whose replacement exists already, as
-// a Deployment's does. Both would otherwise have the volume at once.
-func (m *move) liftFence(ctx context.Context) (bool, error) {
-	const killLimit = 30 * time.Second // past its grace period; by then its node is away
-	if m.Status.Fence != nil {
-		pods, err := m.pods(ctx)
-		if err != nil {
-			return false, err
-		}
-		for _, pod := range scheduled(pods) {
-			owner := metav1.GetControllerOf(&pod)
-			if pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) < killLimit && (owner == nil || owner.Kind != "StatefulSet") {
-				m.Status.Message = fmt.Sprintf("waiting for pod %s to stop, before its replacement may start", pod.Name)
-				return false, nil
-			}
-		}
-	}
-	return m.everyVolume(func(v *api.MovedVolume) (bool, error) { return m.rebinder.Unfence(ctx, m.binding(v)) })
-}
-
-func (m *move) unfence(ctx context.Context) (api.Step, error) {
-	if bound, err := m.liftFence(ctx); !bound {
-		return stay, err
-	}
-	m.announce(ctx, corev1.EventTypeWarning, "CutoverAbandoned", m.Status.Abandoned)
-	m.Status.Fence = nil
-	return api.StepCopy, nil
 }

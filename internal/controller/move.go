@@ -71,7 +71,7 @@ func (r *reconciler) newMove(object *api.VolumeMove) *move {
 
 // atRest reports whether a move has nothing to do until its spec changes.
 func atRest(m *api.VolumeMove) bool {
-	return m.Status.Step == api.StepDone || m.Status.Step == api.StepKeepOld && !m.Spec.Cleanup
+	return m.Status.Step == api.StepDone || m.Status.Step == api.StepKeepOld && !wantsCleanup(m)
 }
 
 // advance runs steps until one has to wait, journalling each before it runs.
@@ -122,10 +122,15 @@ func (m *move) runStep(ctx context.Context) (api.Step, error) {
 	case m.Status.Abort != nil || m.Status.Phase.Ended():
 	case errors.Is(err, rebind.ErrLocked):
 		return m.fail("%v; wait for that move to end, or cancel it", err), nil
-	case errors.Is(err, rebind.ErrClaimGone), errors.Is(err, rebind.ErrVolumeChanged):
+	case interfered(err):
 		return m.abort(api.Abort{Phase: api.Failed, Message: err.Error(), KeepCopy: true}), nil
 	}
 	return next, err
+}
+
+// interfered reports whether someone has changed what the move depends on.
+func interfered(err error) bool {
+	return errors.Is(err, rebind.ErrClaimGone) || errors.Is(err, rebind.ErrVolumeChanged) || errors.Is(err, rebind.ErrFenceLifted)
 }
 
 func (m *move) enter(name api.Step) {

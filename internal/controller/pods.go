@@ -48,8 +48,11 @@ func (m *move) evictPod(ctx context.Context, pod *corev1.Pod, dryRun ...string) 
 // whether no pod is still on its way out, to be replaced.
 func (m *move) returnPods(ctx context.Context) (bool, error) {
 	source, err := m.node(ctx, m.Status.SourceNode)
-	if err != nil || !preflight.NodeReady(source) || !source.Spec.Unschedulable && len(source.Spec.Taints) == 0 {
+	switch {
+	case err != nil || source == nil || !source.Spec.Unschedulable && len(source.Spec.Taints) == 0:
 		return err == nil, err
+	case !preflight.NodeReady(source): // the taints of its absence will go by themselves
+		return !source.Spec.Unschedulable, nil
 	}
 	pods, err := m.pods(ctx)
 	if err != nil {

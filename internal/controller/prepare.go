@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 
 	"volume-mover/internal/api"
@@ -36,9 +38,15 @@ func (m *move) preflight(ctx context.Context) (api.Step, error) {
 		unique := fmt.Sprintf("%.5x", sha256.Sum256([]byte(string(m.UID)+v.Claim.Name)))
 		// The new directory is named after the temporary claim, and should say whose it is.
 		whose := strings.ReplaceAll(fmt.Sprintf("%.48s", m.Spec.Namespace+"-"+v.Claim.Name), ".", "-")
+		before, err := json.Marshal(corev1.PersistentVolume{
+			ObjectMeta: metav1.ObjectMeta{Name: v.Volume.Name, Labels: v.Volume.Labels, Annotations: v.Volume.Annotations}, Spec: v.Volume.Spec,
+		})
+		if err != nil {
+			return stay, err
+		}
 		m.Status.Volumes = append(m.Status.Volumes, api.MovedVolume{
 			Claim: v.Claim.Name, ClaimUID: v.Claim.UID, Volume: v.Volume.Name, VolumeUID: v.Volume.UID, SourcePath: v.Path,
-			Helper: whose + "-" + unique, OldVolume: "mover-old-" + unique,
+			Helper: whose + "-" + unique, OldVolume: "mover-old-" + unique, VolumeBefore: runtime.RawExtension{Raw: before},
 		})
 	}
 	return api.StepLock, nil
@@ -165,6 +173,10 @@ func (m *move) checkNewVolume(ctx context.Context, pv *corev1.PersistentVolume, 
 		return err
 	}
 	dir := preflight.Directory(pv)
+	if m.predates(pv) {
+		return refusal(fmt.Sprintf("the temporary claim was bound to %s, which was there before and may hold data; delete or reserve the spare volumes of StorageClass %s",
+			pv.Name, pv.Spec.StorageClassName))
+	}
 	if dir == "" || !preflight.Pinned(pv) || !preflight.Reaches(target, pv) || source != nil && preflight.Reaches(source, pv) {
 		return refusal(fmt.Sprintf("StorageClass %s did not provision a directory on %s; check its provisioner's settings for that node",
 			pv.Spec.StorageClassName, target.Name))
@@ -177,6 +189,11 @@ func (m *move) checkNewVolume(ctx context.Context, pv *corev1.PersistentVolume, 
 		return refusal(problem)
 	}
 	return nil
+}
+
+// predates reports whether a volume cannot have been provisioned for this move.
+func (m *move) predates(pv *corev1.PersistentVolume) bool {
+	return pv.CreationTimestamp.Before(&m.CreationTimestamp)
 }
 
 func (m *move) setPolicy(ctx context.Context, pv *corev1.PersistentVolume, policy corev1.PersistentVolumeReclaimPolicy) error {

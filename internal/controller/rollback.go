@@ -3,33 +3,23 @@ package controller
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/preflight"
-	"volume-mover/transfer"
 )
-
-// returnLimit is how long after a fence a rollback waits for pods to put back on the source.
-const returnLimit = 10 * time.Minute
 
 // rollBack gives the source back to the workload. It needs neither node.
 func (m *move) rollBack(ctx context.Context) (api.Step, error) {
-	if bound, err := m.liftFence(ctx); !bound {
+	if back, err := m.giveBack(ctx); !back {
 		return stay, err
 	}
 	abort := m.Status.Abort
-	if m.Status.Fence != nil && !abort.KeepCopy {
-		settled, err := m.returnPods(ctx)
-		if err != nil || !settled && time.Since(m.Status.Fence.StartedAt.Time) < m.Spec.MaxDowntime.Duration+returnLimit {
-			return stay, err
-		}
-	}
 	_, err := m.everyVolume(func(v *api.MovedVolume) (bool, error) {
-		if _, err := m.closeTransfer(ctx, v); err != nil {
+		if err := m.closeTransfer(ctx, v); err != nil {
 			return false, err
 		}
 		return true, m.rebinder.Unlock(ctx, m.binding(v))
@@ -51,8 +41,9 @@ func (m *move) rollBack(ctx context.Context) (api.Step, error) {
 }
 
 func (m *move) describeKept(ctx context.Context) (string, error) {
-	var kept []string
+	var kept, sources []string
 	for _, v := range m.Status.Volumes {
+		sources = append(sources, strconv.Quote(v.SourcePath))
 		for _, name := range []string{v.Volume, v.OldVolume, v.NewVolume} {
 			pv, err := m.volume(ctx, name)
 			if err != nil {
@@ -63,7 +54,7 @@ func (m *move) describeKept(ctx context.Context) (string, error) {
 			}
 		}
 	}
-	return fmt.Sprintf("`kubectl get pv %s`", strings.Join(kept, " ")), nil
+	return fmt.Sprintf("the source, %s on %s, and at `kubectl get pv %s`", strings.Join(sources, " and "), m.Status.SourceNode, strings.Join(kept, " ")), nil
 }
 
 // deleteNew removes what an undone move made on the target. It waits for a
@@ -106,7 +97,12 @@ func (m *move) deleteNewVolume(ctx context.Context, v *api.MovedVolume, target *
 	if err != nil {
 		return false, err
 	}
-	keep := m.Status.Abort.KeepCopy || t != nil && t.Status.Destination.Reason == transfer.ReasonNotEmpty
+	source, err := m.node(ctx, m.Status.SourceNode)
+	if err != nil {
+		return false, err
+	}
+	keep := m.Status.Abort.KeepCopy || source == nil || pv != nil && m.predates(pv) ||
+		t != nil && (mustKeep(t.Status.Source) || mustKeep(t.Status.Destination))
 	switch {
 	case pv == nil:
 	case keep:

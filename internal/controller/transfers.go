@@ -3,7 +3,7 @@ package controller
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -125,18 +125,21 @@ func (m *move) endpoint(ctx context.Context, name, path string) (api.Endpoint, e
 	return end, nil
 }
 
-// closeTransfer ends a volume's transfer for good. It returns nil if there is none.
-func (m *move) closeTransfer(ctx context.Context, v *api.MovedVolume) (*api.Transfer, error) {
+// closeTransfer ends a volume's transfer for good, if it has one.
+func (m *move) closeTransfer(ctx context.Context, v *api.MovedVolume) error {
 	t, err := m.transfer(ctx, v)
-	if t == nil || err != nil {
-		return nil, err
+	if t != nil && err == nil {
+		_, err = m.changeTransfer(ctx, t, func(spec *api.TransferSpec) { spec.Closed = true })
 	}
-	return m.changeTransfer(ctx, t, func(spec *api.TransferSpec) { spec.Closed = true })
+	return err
 }
 
 func (m *move) failPass(failure *api.SideStatus) api.Step {
-	return m.abort(api.Abort{
-		Phase: api.Failed, Message: fmt.Sprint("the copy failed: ", failure.Message),
-		KeepCopy: failure.Reason == transfer.ReasonNotEmpty, // that data is someone else's
-	})
+	return m.abort(api.Abort{Phase: api.Failed, Message: "the copy failed: " + failure.Message, KeepCopy: mustKeep(*failure)})
+}
+
+// mustKeep reports whether a failure means that the destination may hold
+// someone else's data, or all that is left of a source that is failing.
+func mustKeep(report api.SideStatus) bool {
+	return slices.Contains([]string{transfer.ReasonNotEmpty, transfer.ReasonOverlap, transfer.ReasonReplaced, transfer.ReasonUnreadable}, report.Reason)
 }

@@ -121,6 +121,12 @@ func TestRefusalsNameTheProblemAndARemedy(t *testing.T) {
 		"ephemeral": func(c *Cluster) {
 			c.Claims[0].OwnerReferences = []metav1.OwnerReference{{UID: "pod", Controller: new(true)}}
 		},
+		"finalizer x/y": func(c *Cluster) { c.Volumes[0].Finalizers = []string{"kubernetes.io/pv-protection", "x/y"} },
+		"lets app and app be": func(c *Cluster) {
+			budget(2)(c)
+			c.Pods[0].Spec.Containers = nil
+			c.Pods = append(c.Pods, c.Pods[0])
+		},
 		"never lets":            budget(3),
 		"rules out b":           func(c *Cluster) { c.Pods[0].Spec.NodeSelector = map[string]string{"host": "a"} },
 		"taint gpu":             func(c *Cluster) { c.Nodes[1].Spec.Taints = taint },

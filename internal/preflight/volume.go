@@ -103,6 +103,11 @@ func (c *checker) bindingProblem(claim *corev1.PersistentVolumeClaim, pv *corev1
 func (c *checker) kindProblem(pv *corev1.PersistentVolume) string {
 	const instead = ", which this release cannot move; copy its files with `mover-ctl transfer copy`"
 	provisioner, class := pv.Annotations[volumehelpers.AnnDynamicallyProvisioned], find(c.Classes, pv.Spec.StorageClassName)
+	foreign := slices.DeleteFunc(slices.Clone(pv.Finalizers), func(finalizer string) bool {
+		return slices.Contains([]string{
+			"kubernetes.io/pv-protection", volumehelpers.PVDeletionProtectionFinalizer, volumehelpers.PVDeletionInTreeProtectionFinalizer,
+		}, finalizer)
+	})
 	switch {
 	case pv.Spec.VolumeMode != nil && *pv.Spec.VolumeMode == corev1.PersistentVolumeBlock:
 		return "is a block device, which cannot be moved; use a tool for block devices"
@@ -114,6 +119,8 @@ func (c *checker) kindProblem(pv *corev1.PersistentVolume) string {
 		return "has a volume with no node affinity" + instead
 	case provisioner == "" || class != nil && class.Provisioner != provisioner:
 		return "has a volume that was not made by a provisioner" + instead
+	case len(foreign) > 0:
+		return fmt.Sprintf("has a volume with the finalizer %s, which could stop it from being replaced; have its owner remove it", foreign[0])
 	case class == nil:
 		return fmt.Sprintf("has the StorageClass %q, which is gone; create it again", pv.Spec.StorageClassName)
 	}

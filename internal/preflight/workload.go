@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,9 +55,9 @@ func (c *checker) checkWorkload() {
 		pod := &c.plan.Pods[i]
 		c.checkOwner(pod)
 		c.checkOtherClaims(pod, moving)
-		c.checkBudgets(pod)
 		c.checkPlacement(pod)
 	}
+	c.checkBudgets()
 	c.checkRoom()
 }
 
@@ -99,10 +100,17 @@ func selects(selector *metav1.LabelSelector, pod *corev1.Pod) bool {
 	return err == nil && parsed.Matches(labels.Set(pod.Labels))
 }
 
-func (c *checker) checkBudgets(pod *corev1.Pod) {
+// checkBudgets counts all the pods at once, since none can be replaced until the last has stopped.
+func (c *checker) checkBudgets() {
 	for _, budget := range c.Budgets {
-		if selects(budget.Spec.Selector, pod) && budget.Status.ExpectedPods > 0 && budget.Status.DesiredHealthy >= budget.Status.ExpectedPods {
-			c.refuse("PodDisruptionBudget %s never lets pod %s be evicted; relax it for the move", budget.Name, pod.Name)
+		var covered []string
+		for i := range c.plan.Pods {
+			if pod := &c.plan.Pods[i]; selects(budget.Spec.Selector, pod) && pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil {
+				covered = append(covered, pod.Name)
+			}
+		}
+		if s := budget.Status; len(covered) > 0 && s.ExpectedPods > 0 && int(s.ExpectedPods-s.DesiredHealthy) < len(covered) {
+			c.refuse("PodDisruptionBudget %s never lets %s be evicted; relax it for the move", budget.Name, strings.Join(covered, " and "))
 		}
 	}
 }

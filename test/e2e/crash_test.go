@@ -46,7 +46,8 @@ func (s *saboteur) intercept(c call) (*http.Response, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// A dry run or an event changes nothing, so it comes again after each fault, for ever.
-	harmless := strings.HasSuffix(c.URL.Path, "/events") || strings.HasSuffix(c.URL.Path, "/eviction") && bytes.Contains(c.body, []byte("All"))
+	harmless := strings.HasSuffix(c.URL.Path, "/events") || c.URL.Query().Has("dryRun") ||
+		(c.Method == http.MethodDelete || strings.HasSuffix(c.URL.Path, "/eviction")) && bytes.Contains(c.body, []byte("All"))
 	if harmless {
 		return c.send()
 	}

@@ -135,6 +135,25 @@ func TestRulesOfTheCutover(t *testing.T) {
 		a.expectData(source)
 	})
 
+	rule("a fenced volume that is deleted is made again", func(t *testing.T, a *app) {
+		release := c.startAndHoldAt(a, api.StepFinalPass)
+		kubectl(t, "delete", "pv", a.volume.Name)
+		release()
+		a.awaitPhase(api.Failed)
+		a.expectData(source)
+	})
+
+	rule("a source that is lost leaves the copy in place", func(t *testing.T, a *app) {
+		release := c.startAndHoldAt(a, api.StepFinalPass)
+		onNode(t, source, "mv "+a.dir+" "+a.dir+"-lost && mkdir "+a.dir+" && cp "+a.dir+"-lost/sum "+a.dir)
+		release()
+		move := a.awaitMove("the end", func(s api.VolumeMoveStatus) bool { return s.Step == api.StepDone || s.CommittedAt != nil })
+		if !strings.Contains(move.Status.Message, "if its disk is unmounted") {
+			t.Errorf("the move is %s: %s", move.Status.Phase, move.Status.Message)
+		}
+		a.expectKept(target, move.Status.Volumes[0].TargetPath)
+	})
+
 	rule("a disruption budget holds the fence off", func(t *testing.T, a *app) {
 		a.start("--cutover", "manual")
 		a.awaitPhase(api.Ready)
@@ -173,6 +192,10 @@ func TestRulesOfTheCutover(t *testing.T) {
   containers: [{name: c, image: "workload:e2e", command: [sleep, "1000"]}], volumes: [{name: old, hostPath: {path: "`+a.dir+`/"}}]}}`)
 		cleanup("pod " + a.namespace + "/reader uses")
 		kubectl(t, "delete", "pod", "-n", a.namespace, "reader")
+		old := a.awaitPhase(api.Succeeded).Status.Volumes[0].OldVolume
+		kubectl(t, "patch", "pv", old, "-p", `{"spec":{"claimRef":{"namespace":"`+a.namespace+`"}}}`)
+		cleanup("volume " + old + " uses")
+		kubectl(t, "patch", "pv", old, "-p", `{"spec":{"claimRef":{"namespace":"`+api.Namespace+`"}}}`)
 		a.bindByHand("second", a.dir, "")
 		cleanup("volume " + a.namespace + "-second uses")
 		a.deleteClaim()

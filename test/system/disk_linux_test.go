@@ -14,13 +14,12 @@ import (
 	"volume-mover/test/harness"
 )
 
-func command(t *testing.T, program string, args ...string) string {
+func command(t *testing.T, program string, args ...string) {
 	t.Helper()
 	out, err := exec.Command(program, args...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s %q: %v\n%s", program, args, err, out)
 	}
-	return string(out)
 }
 
 // sameTree is the comparison that also knows of holes, and of paths past PATH_MAX.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -160,11 +161,8 @@ func TestRootQuietWritesBetweenPassesReachTheCopy(t *testing.T) {
 	var subjects []subject
 	for _, kind := range []string{"ext4", "xfs", "btrfs", "tmpfs"} {
 		p := newPair(t, sourceOn(newDisk(t, kind, "320M")))
-		p.write("mapped", harness.Noise(1, mib))
 		p.write("rewritten", harness.Noise(2, mib))
-		file := harness.Must(os.OpenFile(p.from.path("mapped"), os.O_RDWR, 0))(t)
-		mapped := harness.Must(unix.Mmap(int(file.Fd()), 0, mib, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED))(t)
-		t.Cleanup(func() { harness.Check(t, errors.Join(unix.Munmap(mapped), file.Close())) })
+		mapped := p.mapFile("mapped")
 		mapped[0]++ // the page is now dirty, and the next write to it would not fault
 		subjects = append(subjects, subject{p, kind, mapped})
 	}
@@ -180,4 +178,35 @@ func TestRootQuietWritesBetweenPassesReachTheCopy(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestRootASourceInsideTheDestinationIsSeenThroughABindMount(t *testing.T) {
+	p := newPair(t)
+	harness.Write(t, p.to.path("inside/file"), []byte("data"))
+	command(t, "mount", "--bind", p.to.path("inside"), p.from.dir)
+	t.Cleanup(func() { command(t, "umount", "--lazy", p.from.dir) })
+	p.run("copy", "--overwrite").Expect(1).Complains("under another path")
+	harness.Must(os.Stat(p.from.path("file")))(t)
+}
+
+func TestRootACopyIsNotVerifiedWhileAMappingIsBeingWritten(t *testing.T) {
+	p := newPair(t, sourceOn(newDisk(t, "ext4", "64M")))
+	p.write("a-first", harness.Noise(1, 8*mib))
+	mapped := p.mapFile("mapped")
+	var writer sync.WaitGroup
+	t.Cleanup(writer.Wait)
+	writer.Go(func() {
+		for ; t.Context().Err() == nil; time.Sleep(20 * time.Microsecond) {
+			mapped[0]++
+		}
+	})
+	p.run("copy").Expect(1).Complains(`mapped" changed while it was being copied`)
+}
+
+func (p *pair) mapFile(name string) []byte {
+	p.write(name, harness.Noise(1, mib))
+	file := harness.Must(os.OpenFile(p.from.path(name), os.O_RDWR, 0))(p.t)
+	mapped := harness.Must(unix.Mmap(int(file.Fd()), 0, mib, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED))(p.t)
+	p.t.Cleanup(func() { harness.Check(p.t, errors.Join(unix.Munmap(mapped), file.Close())) })
+	return mapped
 }

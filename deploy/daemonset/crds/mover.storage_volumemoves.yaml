@@ -383,6 +383,11 @@ spec:
                       type: string
                     volume:
                       type: string
+                    volumeBefore:
+                      description: VolumeBefore is the PersistentVolume as it was,
+                        in case it is deleted while fenced.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     volumeUID:
                       description: |-
                         UID is a type that holds unique ID values, including UUIDs.  Because we
@@ -396,6 +401,7 @@ spec:
                   - oldVolume
                   - sourcePath
                   - volume
+                  - volumeBefore
                   - volumeUID
                   type: object
                 type: array

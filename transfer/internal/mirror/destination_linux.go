@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"context"
 	"math/rand/v2"
 
 	"volume-mover/checkpoint"
@@ -17,6 +18,10 @@ type Destination struct {
 	Progress *Progress
 	// Devices allows device nodes.
 	Devices bool
+	// Source is the source's top directory, if that is on this machine.
+	Source tree.Inode
+	// Lifetime outlasts Conn, so that a link that keeps dropping cannot keep a huge file from being read.
+	Lifetime context.Context
 }
 
 // Pass serves the pass that begin starts. It returns the digest of the copy if
@@ -39,7 +44,7 @@ func (d *Destination) pass(begin *wire.Message) (string, error) {
 	}
 
 	d.Progress.set(Verifying)
-	found, err := survey(d.Conn.Context(), d.Root, book, true)
+	found, err := survey(d, book, true)
 	if err != nil {
 		return "", err
 	}
@@ -71,7 +76,7 @@ func (d *Destination) prepare(book *manifest.Manifest, sourceToken uint64) error
 		if err := d.Root.Sync(); err != nil {
 			return err
 		}
-		if _, err := survey(d.Conn.Context(), d.Root, book, false); err != nil {
+		if _, err := survey(d, book, false); err != nil {
 			return err
 		}
 	}

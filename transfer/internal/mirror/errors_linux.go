@@ -14,13 +14,13 @@ func hasErrno(err error, errnos ...syscall.Errno) bool {
 	return ok && slices.Contains(errnos, errno)
 }
 
-func shortOfResources(err error) bool {
-	return hasErrno(err, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.EAGAIN)
+func mayPass(err error) bool {
+	return hasErrno(err, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.EAGAIN, syscall.ETIMEDOUT, syscall.ENOTCONN)
 }
 
 // SourceFault classifies an error from reading the source.
 func SourceFault(err error) error {
-	if _, onDisk := errors.AsType[*tree.Error](err); !onDisk || shortOfResources(err) {
+	if _, onDisk := errors.AsType[*tree.Error](err); !onDisk || mayPass(err) {
 		return err
 	}
 	return fault.New(fault.Unreadable, "source: %v; make sure that it is there and that the agent can read it", err)
@@ -30,7 +30,7 @@ func SourceFault(err error) error {
 func DestinationFault(err error) error {
 	_, onDisk := errors.AsType[*tree.Error](err)
 	switch {
-	case !onDisk || shortOfResources(err):
+	case !onDisk || mayPass(err):
 		return err
 	case hasErrno(err, syscall.ENOSPC, syscall.EDQUOT):
 		return fault.New(fault.NoSpace, "destination: %v; the copy carries on once there is room", err)
@@ -44,4 +44,8 @@ func DestinationFault(err error) error {
 
 func deviceFault(path string) error {
 	return fault.New(fault.Invalid, "%s is a device node; remove it, or allow device nodes with --devices", tree.Quote(path))
+}
+
+func overlapFault(path string) error {
+	return fault.New(fault.Overlap, "%s is the other directory of this copy, under another path; choose directories that lie apart", tree.Quote(path))
 }

@@ -49,7 +49,7 @@ func receiveOps(t *testing.T, dir string, data []byte, ops []wire.Op) error {
 	for _, m := range []*wire.Message{{Kind: wire.Ops, Ops: ops, Data: data}, {Kind: wire.End}, {Kind: wire.Confirm}} {
 		harness.Check(t, peer.Send(m))
 	}
-	_, err := (&Destination{Conn: conn, Store: store, Root: root, Progress: new(Progress)}).Pass(&wire.Message{Kind: wire.Begin})
+	_, err := (&Destination{Conn: conn, Store: store, Root: root, Progress: new(Progress), Lifetime: t.Context()}).Pass(&wire.Message{Kind: wire.Begin})
 	return err
 }
 

@@ -139,7 +139,15 @@ func (n *namespace) sweep() error {
 	return nil
 }
 
+// remove goes name by name, so that either end can commit along the way.
 func (n *namespace) remove(at manifest.Spot) error {
+	if id, node := n.book.At(at); node.Meta.Kind() == tree.Directory {
+		for _, name := range n.book.Children(id) {
+			if err := n.remove(manifest.Spot{Parent: id, Name: name}); err != nil {
+				return err
+			}
+		}
+	}
 	n.book.Remove(at)
 	if err := n.ops.Op(wire.Op{Verb: wire.Remove, At: at}); err != nil {
 		return err

@@ -225,16 +225,9 @@ func (r *receiver) remove(op wire.Op) error {
 	if err != nil {
 		return err
 	}
-	id, node := r.book.At(op.At)
-	if node.Meta.Kind() == tree.Directory { // one by one, for the files that live on under other names
-		for _, name := range r.book.Children(id) {
-			if err := r.remove(wire.Op{At: manifest.Spot{Parent: id, Name: name}}); err != nil {
-				return err
-			}
-		}
-		r.dirs.forget(id)
-		delete(r.touched, id)
-	}
+	id, _ := r.book.At(op.At)
+	r.dirs.forget(id)
+	delete(r.touched, id)
 	return r.keepingStamp(id, func() error {
 		if err := dir.Remove(op.At.Name); err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"time"
 
 	"volume-mover/transfer/internal/manifest"
 	"volume-mover/transfer/internal/tree"
@@ -16,11 +17,11 @@ import (
 type sender struct {
 	*Source
 	namespace
-	settledBefore int64
-	buffer        []byte
-	digest        *tree.Digest
-	firstNames    map[tree.Inode]firstName // of the inodes with several names
-	outcome       Outcome
+	synced     time.Time // see cleanPages
+	buffer     []byte
+	digest     *tree.Digest
+	firstNames map[tree.Inode]firstName // of the inodes with several names
+	outcome    Outcome
 }
 
 type firstName struct {
@@ -39,14 +40,15 @@ type entry struct {
 	children []string
 }
 
-func newSender(source *Source, book *manifest.Manifest, settledBefore int64) *sender {
+func newSender(source *Source, book *manifest.Manifest, synced time.Time) *sender {
+	check := func() error { return cmp.Or(book.Err(), source.Intact()) }
 	return &sender{
-		Source:        source,
-		namespace:     namespace{book: book, ops: source.Conn.Stream(wire.Ops, book.Err), placed: idSet{}},
-		settledBefore: settledBefore,
-		buffer:        tree.NewBuffer(1),
-		digest:        tree.NewDigest(),
-		firstNames:    map[tree.Inode]firstName{},
+		Source:     source,
+		namespace:  namespace{book: book, ops: source.Conn.Stream(wire.Ops, check), placed: idSet{}},
+		synced:     synced,
+		buffer:     tree.NewBuffer(1),
+		digest:     tree.NewDigest(),
+		firstNames: map[tree.Inode]firstName{},
 	}
 }
 
@@ -69,9 +71,6 @@ func (s *sender) run(prune bool) error {
 	}
 	node, _ := s.book.Node(manifest.Root)
 	if err := s.send(root, match{id: manifest.Root, node: node, inPlace: true}); err != nil {
-		return err
-	}
-	if err := s.Intact(); err != nil {
 		return err
 	}
 	if err := s.sweep(); err != nil {
@@ -119,6 +118,9 @@ func (s *sender) visit(dir *tree.Dir, at manifest.Spot) error {
 	st, err := dir.Stat(at.Name)
 	if err != nil {
 		return movedIfVanished(err)
+	}
+	if st.Inode == s.Destination {
+		return overlapFault(dir.Path(at.Name))
 	}
 	if st.IsDevice() && !s.Devices {
 		return deviceFault(dir.Path(at.Name))
@@ -228,12 +230,15 @@ func (s *sender) originOf(e *entry, hash tree.Hash) (manifest.Origin, error) {
 		return origin, nil
 	}
 	after, err := e.file.Stat()
-	switch {
+	switch changed := time.Unix(0, e.Ctime); {
 	case err != nil:
 		return origin, err
 	case after.Ctime != e.Ctime || after.Size != e.Size:
 		s.noteChange(e.file.Path())
-	case e.Ctime < s.settledBefore && s.settledBefore != 0 && e.Inode.Dev == 0:
+	case s.synced.IsZero() || e.Inode.Dev != 0:
+	case changed.After(s.synced) && changed.Before(time.Now()): // its pages may be dirty, and changing unseen
+		s.noteChange(e.file.Path())
+	case changed.Before(s.synced.Add(-SettleTime)):
 		origin.Epoch, origin.Proof = s.Epoch, proof(hash)
 	}
 	return origin, nil

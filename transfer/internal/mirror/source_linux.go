@@ -26,16 +26,16 @@ type Source struct {
 	Epoch uint32
 	// Devices allows device nodes.
 	Devices bool
-	// Intact fails if Root is not the source any more. Nothing is deleted without asking it.
+	// Intact fails if Root is not the source any more. No op is sent without asking it.
 	Intact func() error
+	// Destination is the copy's top directory, if that is on this machine.
+	Destination tree.Inode
 }
 
 // Options adjusts one pass.
 type Options struct {
 	// Still looks at the source again at the end, to notice any change.
 	Still bool
-	// Last says that no pass is expected to follow, so none is prepared for.
-	Last bool
 	// Prune deletes first, to make room, at the cost of sending renamed files again.
 	Prune bool
 }
@@ -68,14 +68,14 @@ func (s *Source) pass(options Options) (Outcome, error) {
 	if err := s.Conn.Send(&wire.Message{Kind: wire.Begin, Header: manifest.Header{Token: book.Token}}); err != nil {
 		return Outcome{}, err
 	}
-	settledBefore := s.settle(options)
+	synced := s.cleanPages()
 	book, err := s.adoptManifest(book)
 	if err != nil {
 		return Outcome{}, err
 	}
 
 	s.Progress.set(Copying)
-	sender := newSender(s, book, settledBefore)
+	sender := newSender(s, book, synced)
 	if err := sender.run(options.Prune); err != nil {
 		return Outcome{}, err
 	}
@@ -100,15 +100,19 @@ func (s *Source) pass(options Options) (Outcome, error) {
 	return outcome, book.Commit()
 }
 
-// settle returns the ctime before which a file that is read from now on can be
-// trusted not to change unseen. A second write through mmap to a dirty page
+// cleanPages returns a time such that every later write moves a file's ctime
+// past it, or zero if there is none. A second write through mmap to a dirty page
 // leaves the ctime alone, so the pages must be cleaned first.
-func (s *Source) settle(options Options) int64 {
-	before := time.Now().Add(-SettleTime)
-	if options.Last || !s.Root.TracksWrites() || s.Root.Sync() != nil {
-		return 0
+func (s *Source) cleanPages() time.Time {
+	const tick = 10 * time.Millisecond // ctimes lag the clock by up to this
+	if !s.Root.TracksWrites() {
+		return time.Time{}
 	}
-	return before.UnixNano()
+	began := time.Now()
+	if time.Sleep(tick); s.Root.Sync() != nil {
+		return time.Time{}
+	}
+	return began
 }
 
 // adoptManifest makes book equal to the destination's manifest.

@@ -1,7 +1,7 @@
 package mirror
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -19,7 +19,7 @@ const smallFile = 16 << 20
 // crash: it reads only the chunks past the last checksum, and leaves the file
 // unstamped for the thorough survey at the end of the pass.
 type surveyor struct {
-	ctx      context.Context
+	*Destination
 	book     *manifest.Manifest
 	thorough bool
 	buffer   []byte
@@ -39,14 +39,14 @@ type findings struct {
 	drift  string // the first way in which the disk differed from the manifest
 }
 
-func survey(ctx context.Context, root *tree.Dir, book *manifest.Manifest, thorough bool) (findings, error) {
+func survey(d *Destination, book *manifest.Manifest, thorough bool) (findings, error) {
 	s := &surveyor{
-		ctx: ctx, book: book, thorough: thorough,
+		Destination: d, book: book, thorough: thorough,
 		buffer: tree.NewBuffer(1), digest: tree.NewDigest(),
 		parents: []manifest.ID{0}, linked: map[tree.Inode]*linkedNode{},
 	}
-	if err := tree.WalkListed(ctx, root, s.visit, s.listed); err != nil {
-		return findings{}, err
+	if err := tree.WalkListed(d.Conn.Context(), d.Root, s.visit, s.listed); err != nil {
+		return findings{}, cmp.Or(book.Commit(), err) // what has been read need not be read again
 	}
 	for _, linked := range s.linked {
 		if node, found := book.Node(linked.id); found && node.Shared != (linked.unmet > 0) {
@@ -78,6 +78,9 @@ func (s *surveyor) listed(dir *tree.Dir, names []string) {
 func (s *surveyor) visit(dir *tree.Dir, name string, depth int, st tree.Stat) error {
 	if depth > 0 && (st.Inode.Dev != 0 || st.Kind() == tree.Directory) && dir.IsMountPoint(name) {
 		return &tree.Error{Op: "open", Path: dir.Path(name), Err: tree.ErrMountPoint}
+	}
+	if st.Inode == s.Source {
+		return overlapFault(dir.Path(name))
 	}
 	at := spotOf(s.parents[depth], name)
 	if linked := s.linked[st.Inode]; linked != nil && st.HasOtherNames() {
@@ -175,7 +178,7 @@ func (s *surveyor) reread(dir *tree.Dir, name string, st tree.Stat, sums *manife
 		}
 		return nil
 	}
-	chunks, count := chunkWalk{s.ctx, file, sums, s.buffer}, tree.ChunkCount(st.Size)
+	chunks, count := chunkWalk{s.Lifetime, file, sums, s.buffer}, tree.ChunkCount(st.Size)
 	if whole {
 		return chunks.each(0, count, record)
 	}

@@ -22,6 +22,19 @@ func (p Place) Overlaps(other Place) bool {
 	return p.Boot == other.Boot && (holds(p, other) || holds(other, p))
 }
 
+// Neighbour is the other directory as a walk of this one would see it, or zero
+// if it is on another machine. Overlaps cannot see through a bind mount, so a
+// walk must look out for it.
+func (p Place) Neighbour(other Place) Inode {
+	if p.Boot != other.Boot {
+		return Inode{}
+	}
+	if other.Self.Dev == p.Self.Dev {
+		other.Self.Dev = 0
+	}
+	return other.Self
+}
+
 // Within reports whether the absolute path dir is root or lies below it.
 func Within(root, dir string) bool {
 	root, dir = path.Clean(root), path.Clean(dir)

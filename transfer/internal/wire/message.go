@@ -56,7 +56,7 @@ const (
 	Create Verb = iota + 1 // make node ID, of Meta's kind, At a free name
 	Link                   // give node ID a further name At
 	Move                   // rename From to At
-	Remove                 // delete At, and all below it
+	Remove                 // delete At, after all below it
 	Shrink                 // cut file ID down to Size
 	Write                  // put a chunk of Size bytes at Index in file ID
 	Finish                 // give node ID its Meta and Origin, and At as its home
