@@ -66,10 +66,7 @@ func runInCluster(ctx context.Context, o *options, agent *transfer.Agent, key ed
 	n.orders, orders = n.inform("transfers", &api.Transfer{})
 	background.Go(func() { peers.RunWithContext(ctx) })
 	background.Go(func() { orders.RunWithContext(ctx) })
-	if !cache.WaitForCacheSync(ctx.Done(), peers.HasSynced, orders.HasSynced) {
-		return nil
-	}
-	background.Go(func() {
+	background.Go(func() { // first, since it says so when the API server cannot be reached, and informers do not
 		repeat(ctx, nil, func(ctx context.Context) time.Duration {
 			if err := n.register(ctx, o, key); err != nil {
 				log.Warn("cannot publish this agent", "error", err)
@@ -79,7 +76,9 @@ func runInCluster(ctx context.Context, o *options, agent *transfer.Agent, key ed
 			return registerEvery
 		})
 	})
-	repeat(ctx, n.wake, n.syncAll)
+	if cache.WaitForCacheSync(ctx.Done(), peers.HasSynced, orders.HasSynced) {
+		repeat(ctx, n.wake, n.syncAll)
+	}
 	return nil
 }
 
