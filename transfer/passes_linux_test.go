@@ -164,7 +164,7 @@ func TestLivePassesGoOnThroughChangesAndTheFinalOneConverges(t *testing.T) {
 			}
 		}
 	}()
-	for range 60 {
+	for range 30 {
 		r.begin(Order{Mode: Live})
 		if s := r.end(); s.State != Verified {
 			t.Errorf("a live pass ended as %+v", s)

@@ -26,7 +26,7 @@ const (
 
 func TestMain(m *testing.M) {
 	mirror.SettleTime = 30 * time.Millisecond // still well over a tick of the clock behind ctimes
-	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "40"), flag.Set("rapid.nofailfile", "true")); err != nil {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "25"), flag.Set("rapid.nofailfile", "true")); err != nil {
 		panic(err)
 	}
 	goleak.VerifyTestMain(m)

@@ -145,7 +145,8 @@ func TestRulesOfTheCutover(t *testing.T) {
 
 	rule("a source that is lost leaves the copy in place", func(t *testing.T, a *app) {
 		release := c.startAndHoldAt(a, api.StepFinalPass)
-		onNode(t, source, "mv "+a.dir+" "+a.dir+"-lost && mkdir "+a.dir+" && cp "+a.dir+"-lost/sum "+a.dir)
+		onNode(t, source, "mv "+a.dir+" "+a.dir+"-lost && mkdir "+a.dir)
+		a.dir += "-lost"
 		release()
 		move := a.awaitMove("the end", func(s api.VolumeMoveStatus) bool { return s.Step == api.StepDone || s.CommittedAt != nil })
 		if !strings.Contains(move.Status.Message, "if its disk is unmounted") {
