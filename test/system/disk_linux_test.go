@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -55,6 +56,10 @@ func (d *disk) mount() {
 
 func (d *disk) remount() {
 	command(d.t, "umount", d.dir)
+	// While another mount namespace has a copy of the mount, mounting would only find the old filesystem.
+	harness.Eventually(d.t, time.Minute, 10*time.Millisecond, "the loop device to be released", func() bool {
+		return len(harness.Must(exec.Command("losetup", "--associated", d.image).Output())(d.t)) == 0
+	})
 	d.mount()
 }
 
