@@ -14,7 +14,7 @@ const pageFill = 0.9
 // Batch is a set of changes that becomes durable all at once, or not at all.
 type Batch struct {
 	store  *Store
-	groups map[group]map[string][]byte // a nil value is a deletion
+	groups map[group]*changes
 }
 
 type group struct {
@@ -22,10 +22,47 @@ type group struct {
 	id    uint64
 }
 
+// changes are the values staged for one group, where nil is a deletion. Most
+// groups have one name, which is kept without the cost of a map.
+type changes struct {
+	name   string
+	value  []byte
+	others map[string][]byte
+}
+
+func (c *changes) get(name string) (value []byte, staged bool) {
+	switch {
+	case c == nil:
+		return nil, false
+	case name == c.name:
+		return c.value, true
+	}
+	value, staged = c.others[name]
+	return value, staged
+}
+
+// all yields in byte order.
+func (c *changes) all(yield func(string, []byte) bool) {
+	if c == nil {
+		return
+	}
+	if c.others == nil {
+		yield(c.name, c.value)
+		return
+	}
+	names := slices.AppendSeq([]string{c.name}, maps.Keys(c.others))
+	slices.Sort(names)
+	for _, name := range names {
+		if value, _ := c.get(name); !yield(name, value) {
+			return
+		}
+	}
+}
+
 func (k Key) group() group { return group{k.Table, k.ID} }
 
 func (s *Store) newBatch() *Batch {
-	return &Batch{store: s, groups: map[group]map[string][]byte{}}
+	return &Batch{store: s, groups: map[group]*changes{}}
 }
 
 // Cut returns the changes staged since the last cut. Reads go on seeing them.
@@ -39,18 +76,22 @@ func (s *Store) Cut() *Batch {
 }
 
 func (b *Batch) put(key Key, value []byte) {
-	names := b.groups[key.group()]
-	if names == nil {
-		names = map[string][]byte{}
-		b.groups[key.group()] = names
+	switch c := b.groups[key.group()]; {
+	case c == nil:
+		b.groups[key.group()] = &changes{name: key.Name, value: value}
+	case c.name == key.Name:
+		c.value = value
+	case c.others == nil:
+		c.others = map[string][]byte{key.Name: value}
+	default:
+		c.others[key.Name] = value
 	}
-	names[key.Name] = value
 }
 
 // Commit writes the batch and syncs the file.
 func (b *Batch) Commit() error {
 	if len(b.groups) > 0 {
-		if err := update(b.store.db, b.write); err != nil {
+		if err := b.store.update(b.write); err != nil {
 			return err
 		}
 	}
@@ -62,16 +103,22 @@ func (b *Batch) Commit() error {
 
 // write goes in key order: bbolt splits pages only at commit, so inserts in
 // random order take quadratic time.
-func (b *Batch) write(tx *bolt.Tx) error {
-	for _, g := range slices.SortedFunc(maps.Keys(b.groups), compareGroups) {
-		bucket, err := tx.CreateBucketIfNotExists([]byte{g.table})
-		if err != nil {
-			return err
+func (b *Batch) write(tx *bolt.Tx) (err error) {
+	var bucket *bolt.Bucket
+	groups := slices.SortedFunc(maps.Keys(b.groups), compareGroups)
+	for i, g := range groups {
+		if i == 0 || g.table != groups[i-1].table {
+			if bucket, err = tx.CreateBucketIfNotExists([]byte{g.table}); err != nil {
+				return err
+			}
+			bucket.FillPercent = pageFill
 		}
-		bucket.FillPercent = pageFill
-		for _, name := range slices.Sorted(maps.Keys(b.groups[g])) {
+		if i%seeksEachRelease == seeksEachRelease-1 {
+			releaseMapped(tx)
+		}
+		for name, value := range b.groups[g].all {
 			key := Key{ID: g.id, Name: name}.encode()
-			if value := b.groups[g][name]; value == nil {
+			if value == nil {
 				err = bucket.Delete(key)
 			} else {
 				err = bucket.Put(key, seal(key, value))

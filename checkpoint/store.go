@@ -11,7 +11,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
@@ -36,7 +35,8 @@ type Key struct {
 
 // Store is an open checkpoint. It is safe for concurrent use.
 type Store struct {
-	db *bolt.DB
+	db     *bolt.DB
+	reader reader
 
 	mu     sync.Mutex
 	layers []*Batch // uncommitted changes, oldest first; the last takes new ones
@@ -48,13 +48,16 @@ func Open(path string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	s := &Store{db: db}
+	s := &Store{db: db, reader: reader{db: db}}
 	s.Discard()
 	return s, nil
 }
 
 // Close drops uncommitted changes and releases the file.
-func (s *Store) Close() error { return s.db.Close() }
+func (s *Store) Close() error {
+	defer s.reader.standAside()()
+	return s.db.Close()
+}
 
 // Get returns the value of key, or nil. The caller must not change it.
 func (s *Store) Get(key Key) ([]byte, error) {
@@ -62,9 +65,9 @@ func (s *Store) Get(key Key) ([]byte, error) {
 		return value, nil
 	}
 	var value []byte
-	err := s.view(key.Table, func(table *bolt.Bucket) (err error) {
+	err := s.reader.view(key.Table, func(table *cursor) (err error) {
 		raw := key.encode()
-		value, err = unseal(raw, table.Get(raw))
+		value, err = unseal(raw, table.get(raw))
 		return err
 	})
 	return value, err
@@ -74,7 +77,7 @@ func (s *Store) staged(key Key) ([]byte, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, layer := range slices.Backward(s.layers) {
-		if value, ok := layer.groups[key.group()][key.Name]; ok {
+		if value, ok := layer.groups[key.group()].get(key.Name); ok {
 			return value, true
 		}
 	}
@@ -87,16 +90,18 @@ func (s *Store) Names(table byte, id uint64) ([]string, error) {
 	present := map[string][]byte{}
 	s.mu.Lock()
 	for _, layer := range s.layers {
-		maps.Copy(present, layer.groups[group{table, id}])
+		for name, value := range layer.groups[group{table, id}].all {
+			present[name] = value
+		}
 	}
 	s.mu.Unlock()
 
 	var names []string
-	err := s.view(table, func(bucket *bolt.Bucket) error {
-		prefix, cursor := Key{ID: id}.encode(), bucket.Cursor()
-		for key, _ := cursor.Seek(prefix); bytes.HasPrefix(key, prefix); key, _ = cursor.Next() {
-			if _, staged := present[string(key[len(prefix):])]; !staged {
-				names = append(names, string(key[len(prefix):]))
+	err := s.reader.view(table, func(c *cursor) error {
+		prefix := Key{ID: id}.encode()
+		for c.seek(prefix); bytes.HasPrefix(c.key, prefix); c.next() {
+			if _, staged := present[string(c.key[len(prefix):])]; !staged {
+				names = append(names, string(c.key[len(prefix):]))
 			}
 		}
 		return nil
@@ -136,25 +141,23 @@ func (s *Store) Discard() {
 // Clear discards staged changes and durably empties the tables.
 func (s *Store) Clear(tables ...byte) error {
 	s.Discard()
-	return update(s.db, func(tx *bolt.Tx) error {
+	return s.update(func(tx *bolt.Tx) error {
 		for _, table := range tables {
 			if name := []byte{table}; tx.Bucket(name) != nil {
 				if err := tx.DeleteBucket(name); err != nil {
 					return err
 				}
+				releaseMapped(tx)
 			}
 		}
 		return nil
 	})
 }
 
-func (s *Store) view(table byte, read func(*bolt.Bucket) error) error {
-	return guard(func() error {
-		return s.db.View(func(tx *bolt.Tx) error {
-			if bucket := tx.Bucket([]byte{table}); bucket != nil {
-				return read(bucket)
-			}
-			return nil
-		})
+func (s *Store) update(write func(*bolt.Tx) error) error {
+	defer s.reader.standAside()()
+	return update(s.db, func(tx *bolt.Tx) error {
+		defer releaseMapped(tx)
+		return write(tx)
 	})
 }

@@ -198,6 +198,16 @@ func (a *Agent) Status(_ context.Context, id string) (Status, error) {
 	return Status{}, nil
 }
 
+// Await is Status, once the round has ended or limit has passed.
+func (a *Agent) Await(ctx context.Context, id string, limit time.Duration) (Status, error) {
+	if j := a.job(id); j != nil {
+		bounded, cancel := context.WithTimeout(ctx, limit)
+		defer cancel()
+		_, _ = j.await(bounded, record.ended) // the status tells which it was
+	}
+	return a.Status(ctx, id)
+}
+
 // Cancel ends the current round. What has been copied stays.
 func (a *Agent) Cancel(_ context.Context, id string) error {
 	if j := a.job(id); j != nil {

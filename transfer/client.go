@@ -5,6 +5,7 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"time"
 
 	"volume-mover/transfer/internal/lanes"
 )
@@ -45,7 +46,11 @@ func (c *Client) call(ctx context.Context, req request) (Status, error) {
 		}
 		c.pipe = pipe
 	}
-	return ask(ctx, c.pipe, req)
+	status, err := ask(ctx, c.pipe, req)
+	if ctx.Err() != nil { // ask may be about to close it, under the next call
+		c.pipe.Close(context.Cause(ctx))
+	}
+	return status, err
 }
 
 // Check reports whether Submit would refuse an order, and changes nothing.
@@ -63,6 +68,11 @@ func (c *Client) Submit(ctx context.Context, order Order) error {
 // Status reports on a transfer.
 func (c *Client) Status(ctx context.Context, id string) (Status, error) {
 	return c.call(ctx, request{Verb: verbStatus, ID: id})
+}
+
+// Await is Status, once the round has ended or limit has passed. An agent may answer sooner.
+func (c *Client) Await(ctx context.Context, id string, limit time.Duration) (Status, error) {
+	return c.call(ctx, request{Verb: verbStatus, ID: id, Wait: limit})
 }
 
 // Cancel ends the current round. What has been copied stays.

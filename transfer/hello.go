@@ -50,6 +50,8 @@ type request struct {
 	Role Role
 	// Listens says, in a Join, that the dialler can be dialled where it calls from.
 	Listens bool
+	// Wait is how long a Status may be held back for the round to end.
+	Wait time.Duration
 }
 
 type reply struct {

@@ -62,7 +62,8 @@ type Order struct {
 	Overwrite bool
 	// Devices allows device nodes, which are otherwise an error.
 	Devices bool
-	// RateLimit is in bytes a second on the wire; 0 is none.
+	// RateLimit is in bytes a second on the wire; 0 is none. Transfers with a
+	// limit that run at once to one peer also stay, together, within the highest.
 	RateLimit int64
 	// Pins, from an earlier [Status], stand in for a checkpoint that was lost.
 	Pins Pins

@@ -2,6 +2,8 @@ package transfer
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -16,17 +18,24 @@ const (
 	maxMismatches = 3
 	// maxUnstill is how often a Copy tries for a pass during which nothing changes.
 	maxUnstill = 5
+	// keepWarm is how long a session, with its lanes, waits for the next round.
+	keepWarm = 5 * time.Minute
 )
+
+var errIdle = errors.New("the session was idle")
 
 // sendRound waits for a round to be ordered, and runs the source's side of it.
 func (j *job) sendRound(conn *wire.Conn) error {
-	r, err := j.await(conn.Context(), func(r record) bool { return !r.ended() })
+	waiting, cancel := context.WithTimeoutCause(conn.Context(), keepWarm, errIdle)
+	defer cancel()
+	r, err := j.await(waiting, func(r record) bool { return !r.ended() })
 	if err != nil {
 		return err
 	}
 	order := r.Order
 	j.setWorking(order.Round)
 	j.progress.Done.Store(0)
+	conn.Widen()
 	root, err := j.agent.openRoot(order.Dir)
 	if err != nil {
 		return mirror.SourceFault(err)

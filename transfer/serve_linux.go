@@ -73,7 +73,7 @@ func (a *Agent) obey(ctx context.Context, caller ed25519.PublicKey, req request)
 	case req.Verb == verbSubmit && req.Order != nil:
 		return Status{}, a.Submit(ctx, *req.Order)
 	case req.Verb == verbStatus:
-		return a.Status(ctx, req.ID)
+		return a.Await(ctx, req.ID, min(req.Wait, replyTimeout/3))
 	case req.Verb == verbCancel:
 		return Status{}, a.Cancel(ctx, req.ID)
 	case req.Verb == verbRemove:

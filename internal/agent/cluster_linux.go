@@ -26,8 +26,6 @@ import (
 )
 
 const (
-	// The end of a final pass is downtime until it is published, so look often.
-	lookEvery     = 50 * time.Millisecond
 	idleLookEvery = 10 * time.Second
 	retryAfter    = time.Second
 	registerEvery = time.Minute
@@ -42,9 +40,11 @@ type node struct {
 	log     *slog.Logger
 	peers   cache.Store
 	orders  cache.Store
-	wake    chan struct{} // holds at most one signal from the informers
+	wake    chan struct{} // holds at most one signal from the informers and the helpers
 	tracked map[string]*tracked
-	erasing sync.WaitGroup
+	// lifetime bounds helpers, which erase directories and wait for rounds to end.
+	lifetime context.Context
+	helpers  sync.WaitGroup
 }
 
 func runInCluster(ctx context.Context, o *options, agent *transfer.Agent, key ed25519.PrivateKey, log *slog.Logger, ready *atomic.Bool) error {
@@ -54,13 +54,13 @@ func runInCluster(ctx context.Context, o *options, agent *transfer.Agent, key ed
 		return fmt.Errorf("--node works only in a pod (%w); elsewhere, use --secret-file", err)
 	}
 	config.QPS = -1
-	n := &node{name: o.node, agent: agent, log: log, wake: make(chan struct{}, 1), tracked: map[string]*tracked{}}
+	n := &node{name: o.node, agent: agent, log: log, lifetime: ctx, wake: make(chan struct{}, 1), tracked: map[string]*tracked{}}
 	if n.client, err = kube.New(config); err != nil {
 		return err
 	}
 	var background sync.WaitGroup
 	defer background.Wait()
-	defer n.erasing.Wait()
+	defer n.helpers.Wait()
 	var peers, orders cache.Controller
 	n.peers, peers = n.inform("moveragents", &api.MoverAgent{})
 	n.orders, orders = n.inform("transfers", &api.Transfer{})

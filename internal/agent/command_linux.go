@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
@@ -105,6 +106,11 @@ func (o *options) run(ctx context.Context) (err error) {
 	}
 	defer stop()
 	log.Info("listening", "address", agent.Addr().String(), "version", version.String(), "roots", o.roots)
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	background.Go(func() { returnIdleMemory(ctx) })
 	if o.node != "" {
 		return runInCluster(ctx, o, agent, key, log, &ready)
 	}

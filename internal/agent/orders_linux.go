@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +19,7 @@ import (
 	"volume-mover/transfer"
 )
 
+// progressEvery is how often a round's progress is published. Its end is published at once.
 const progressEvery = time.Second
 
 // tracked is what this process has done about one Transfer.
@@ -25,8 +27,9 @@ type tracked struct {
 	submitted   transfer.Order
 	published   *api.SideStatus
 	publishedAt time.Time
-	erased      chan error // gets the result of an erase that is under way
-	notBefore   time.Time  // of the next erase
+	watched     atomic.Bool // a helper waits for the round to end
+	erased      chan error  // gets the result of an erase that is under way
+	notBefore   time.Time   // of the next erase
 }
 
 // syncAll follows the Transfers that name this node, and returns when to look again.
@@ -44,8 +47,8 @@ func (n *node) syncAll(ctx context.Context) time.Duration {
 		if err := n.sync(ctx, t, n.tracked[id]); err != nil {
 			n.log.Warn("cannot follow a transfer", "transfer", t.Name, "error", err)
 			pause = retryAfter
-		} else if !t.Spec.Closed && pause != retryAfter {
-			pause = lookEvery
+		} else if !t.Spec.Closed {
+			pause = min(pause, progressEvery)
 		}
 	}
 	for id := range n.tracked {
@@ -102,6 +105,13 @@ func (n *node) sync(ctx context.Context, t *api.Transfer, state *tracked) error 
 	status, err := n.agent.Status(ctx, order.ID)
 	if err != nil {
 		return err
+	}
+	if !status.State.Ended() && state.watched.CompareAndSwap(false, true) {
+		n.helpers.Go(func() {
+			_, _ = n.agent.Await(n.lifetime, order.ID, idleLookEvery) // the next sync reads the status
+			state.watched.Store(false)
+			n.signal()
+		})
 	}
 	return n.publish(ctx, t, state, describe(status, side, report.Pin))
 }
@@ -162,7 +172,7 @@ func (n *node) erase(dir string, state *tracked, report *api.SideStatus) {
 	}
 	done, pin := make(chan error, 1), report.Pin
 	state.erased = done
-	n.erasing.Go(func() {
+	n.helpers.Go(func() {
 		done <- n.agent.Erase(dir, pin)
 		n.signal()
 	})

@@ -6,6 +6,7 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"time"
 
 	"volume-mover/internal/exit"
 	"volume-mover/transfer"
@@ -54,6 +55,7 @@ type agent interface {
 	Check(context.Context, transfer.Order) error
 	Submit(context.Context, transfer.Order) error
 	Status(ctx context.Context, id string) (transfer.Status, error)
+	Await(ctx context.Context, id string, limit time.Duration) (transfer.Status, error)
 	Cancel(ctx context.Context, id string) error
 	Remove(ctx context.Context, id string) error
 	Close() error

@@ -11,18 +11,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"volume-mover/internal/exit"
 	"volume-mover/internal/preflight"
-	"volume-mover/internal/progress"
 	"volume-mover/transfer"
-)
-
-const (
-	statusEvery = 50 * time.Millisecond
-	// farewellLimit is how long to wait for the source to learn of a result.
-	farewellLimit = 5 * time.Second
 )
 
 // pair is the two agents of a copy or a comparison.
@@ -193,18 +185,19 @@ func (p *pair) start(ctx context.Context) (err error) {
 	}
 	for _, e := range p.ends() {
 		e.order.Round, e.status = round, transfer.Status{}
-		if err := e.agent.Check(ctx, e.order); err != nil {
-			return fmt.Errorf("%s: %w", e.role(), err)
-		}
 	}
-	for _, e := range p.ends() {
+	if err := p.source.agent.Check(ctx, p.source.order); err != nil {
+		return fmt.Errorf("source: %w", err)
+	}
+	for _, e := range p.ends() { // the destination is first, so its Submit is its check
 		err := e.agent.Submit(ctx, e.order)
-		if err != nil && opens {
+		if err == nil {
+			continue
+		}
+		if err = fmt.Errorf("%s: %w", e.role(), err); opens {
 			return errors.Join(err, p.cancel(ctx))
 		}
-		if err != nil {
-			return err
-		}
+		return err
 	}
 	return nil
 }
@@ -228,46 +221,3 @@ func (p *pair) onBoth(ctx context.Context, act func(agent, context.Context, stri
 }
 
 func (p *pair) cancel(ctx context.Context) error { return p.onBoth(ctx, agent.Cancel) }
-
-// refresh gives the order again to an agent that has lost it.
-func (e *end) refresh(ctx context.Context) error {
-	status, err := e.agent.Status(ctx, e.order.ID)
-	if err != nil {
-		return err
-	}
-	if status.Round < e.order.Round {
-		return e.agent.Submit(ctx, e.order)
-	}
-	e.status = status
-	return nil
-}
-
-// follow shows progress until the round ends, through any outage.
-func (p *pair) follow(ctx context.Context) (transfer.Status, error) {
-	display := progress.New(os.Stderr)
-	defer display.Close()
-	var endedAt time.Time
-	for pause(ctx, statusEvery) {
-		unreachable := cmp.Or(p.destination.refresh(ctx), p.source.refresh(ctx))
-		source, destination := p.source.status, p.destination.status
-		for _, status := range []transfer.Status{source, destination} {
-			if status.State.Ended() && status.Result == nil {
-				return status, nil
-			}
-		}
-		if source.Result != nil {
-			return source, nil
-		}
-		if destination.Result != nil {
-			if endedAt = cmp.Or(endedAt, time.Now()); time.Since(endedAt) > farewellLimit {
-				return destination, nil
-			}
-		}
-		view := progress.View{Phase: string(source.State), Done: source.DoneBytes, Total: source.TotalBytes, Note: source.Message}
-		if unreachable != nil && ctx.Err() == nil {
-			view.Phase, view.Note = string(transfer.Waiting), unreachable.Error()
-		}
-		display.Show(view)
-	}
-	return transfer.Status{}, ctx.Err()
-}

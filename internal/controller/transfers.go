@@ -85,7 +85,7 @@ func (m *move) order(ctx context.Context, v *api.MovedVolume, final bool) (*api.
 		spec.Round, spec.Final, spec.Audit = m.Status.Passes.Round, final, final && m.Spec.Verify == api.VerifyFull
 		spec.Devices, spec.BytesPerSecond = m.Spec.Devices, 0
 		if limit := m.Spec.BandwidthLimit; limit != nil {
-			spec.BytesPerSecond = limit.Value() / int64(len(m.Status.Volumes))
+			spec.BytesPerSecond = limit.Value() // which transfers between the same two agents share
 		}
 	}
 	t, err := m.transfer(ctx, v)

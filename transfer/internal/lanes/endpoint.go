@@ -3,8 +3,8 @@
 //
 // One connection collapses on a long link with a little loss, because its
 // congestion control is Reno. Many connections ("lanes") together do not. A
-// [Pipe] hides them: it puts messages back in order, bounds what is in flight,
-// and repeats on another lane whatever a slow one holds up.
+// [Pipe] hides them: it puts messages back in order, paces them to what the link
+// can carry, and repeats on another lane whatever a slow one holds up.
 package lanes
 
 import (
@@ -61,6 +61,9 @@ type Endpoint struct {
 
 	mu       sync.Mutex
 	accepted map[pipeID]*Pipe
+
+	linksMu sync.Mutex
+	links   map[string]*link // by the peer's address
 }
 
 // Open binds address, such as ":7443" or ":0".
@@ -69,7 +72,11 @@ func Open(address string, key ed25519.PrivateKey) (*Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	socket, err := net.ListenPacket("udp", address)
+	local, err := net.ResolveUDPAddr("udp", address)
+	if err != nil {
+		return nil, err
+	}
+	socket, err := net.ListenUDP("udp", local)
 	if err != nil {
 		return nil, err
 	}
@@ -81,9 +88,10 @@ func Open(address string, key ed25519.PrivateKey) (*Endpoint, error) {
 	}
 	e := &Endpoint{
 		socket:    socket,
-		transport: &quic.Transport{Conn: socket, ConnectionIDLength: 8, StatelessResetKey: (*quic.StatelessResetKey)(resetKey)},
+		transport: &quic.Transport{Conn: coalescing(socket), ConnectionIDLength: 8, StatelessResetKey: (*quic.StatelessResetKey)(resetKey)},
 		cert:      cert,
 		accepted:  map[pipeID]*Pipe{},
+		links:     map[string]*link{},
 	}
 	e.ctx, e.stop = context.WithCancel(context.Background())
 	return e, nil

@@ -1,112 +1,142 @@
 package lanes
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 const (
 	maxLanes = 256
 	// On a short link the CPU is the limit, and a few lanes spread the work best.
-	shortLink      = 3 * time.Millisecond
 	shortLinkLanes = 4
-	// A long link starts with this many, since each doubling takes round trips.
-	longLinkLanes = 16
-	// quic-go refuses connections past an accept queue of 32.
-	maxDialling = 32
-	governTick  = 50 * time.Millisecond
+	// quic-go refuses connections past an accept queue of 32, so they are dialled in waves.
+	dialWave   = 16
+	governTick = 25 * time.Millisecond
+	// headroom is how far the lanes' congestion windows should exceed what is to be in flight.
+	headroom = 1.6
+
+	// packetHeaders is what IPv4 and UDP add to a QUIC packet, and ipv6Extra what IPv6 adds to that.
+	packetHeaders = 28
+	ipv6Extra     = 20
+	// usualOverhead is the bytes on the wire for each byte of a message, until that has been measured.
+	usualOverhead = 1.05
+	overheadSpan  = 4 << 20
 )
 
-// signals is what the governor knows of the link.
-type signals struct {
-	minRTT     time.Duration
-	rtt        time.Duration // the median over the lanes that carry data
-	open       int
-	backlogged bool // data mostly had to wait for a lane
+// demand is what decides the number of lanes.
+type demand struct {
+	conditions     // with the pipe's own limit, if that is lower
+	open       int // lanes
+	windows    int // their congestion windows, added up
 }
 
-// laneCount adds lanes while the round trip stays near its minimum, and sheds
-// them when a queue builds: the link also carries the cluster's own traffic.
-func laneCount(active int, s signals) int {
-	queue := s.rtt - s.minRTT
+// laneCount is for a pipe with data waiting. The budget sets the rate; the
+// lanes only have to be enough that QUIC's own control allows it.
+func laneCount(wanted int, d demand) int {
 	switch {
-	case s.minRTT < shortLink && s.backlogged:
-		return shortLinkLanes
-	case s.minRTT < shortLink:
-		return active
-	case queue > max(s.minRTT/5, 10*time.Millisecond):
-		return max(1, active*7/8)
-	case !s.backlogged || s.open < active || queue > max(s.minRTT/16, 3*time.Millisecond):
-		return active
-	case s.open == 1:
-		return longLinkLanes
-	case s.open > active: // lanes were shed, so the limit is near
-		return min(active+1+active/8, maxLanes)
+	case d.base < shortLink:
+		return max(wanted, shortLinkLanes)
+	case d.open < wanted || float64(d.windows) >= headroom*d.rate*d.rtt.Seconds():
+		return wanted
+	}
+	return min(max(2*wanted, headStart(d.base)), maxLanes)
+}
+
+// headStart is the number of lanes whose first congestion windows carry the first rate, twice over.
+func headStart(rtt time.Duration) int { return min(1+int(rtt/(3500*time.Microsecond)), 64) }
+
+// Widen opens lanes ahead of a large transfer, while its first messages go back and forth.
+func (p *Pipe) Widen() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.setWanted(headStart(p.link.conditions().base))
+}
+
+func (p *Pipe) setWanted(count int) {
+	if count > p.wanted {
+		p.wanted = count
+		p.announce()
+		p.rouse()
+	}
+}
+
+// rouse wakes the governor, if it has found nothing to do.
+func (p *Pipe) rouse() {
+	select {
+	case p.roused <- struct{}{}:
 	default:
-		return min(active*2, maxLanes)
 	}
 }
 
 // govern runs until the pipe ends.
 func (p *Pipe) govern() {
-	ticker := time.NewTicker(governTick)
-	defer ticker.Stop()
-	var ticks, backlogged int
 	for {
 		select {
 		case <-p.ctx.Done():
 			return
-		case <-ticker.C:
+		case <-p.roused:
 		}
-		p.mu.Lock()
-		ticks++
-		if p.out.unsent > 0 {
-			backlogged++
-		}
-		if len(p.out.inFlight) > 0 {
-			s := p.measure()
-			p.patience = max(2*s.rtt, 200*time.Millisecond)
-			if time.Duration(ticks)*governTick > s.rtt {
-				s.backlogged = 2*backlogged > ticks
-				p.setActive(laneCount(p.active, s))
-				ticks, backlogged = 0, 0
+		for p.tick() {
+			select {
+			case <-p.ctx.Done():
+				return
+			case <-time.After(governTick):
 			}
-			p.wakeIdleLane()
-		} else {
-			ticks, backlogged = 0, 0
 		}
-		p.dialMissing()
-		p.mu.Unlock()
 	}
 }
 
-func (p *Pipe) measure() signals {
-	s := signals{open: len(p.lanes), minRTT: time.Hour}
-	var recent []time.Duration
+// tick reports whether there is more to do.
+func (p *Pipe) tick() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	d := demand{open: len(p.lanes)}
+	var wire int64
 	for _, l := range p.lanes {
-		stats := l.conn.ConnectionStats()
-		s.minRTT = min(s.minRTT, stats.MinRTT)
-		if len(l.carrying) > 0 {
-			recent = append(recent, stats.LatestRTT)
-		}
+		before := l.refresh()
+		packets := int64(l.stats.PacketsSent - before.PacketsSent)
+		wire += int64(l.stats.BytesSent-before.BytesSent) + packets*p.packetHeaders
+		p.seen.packets += packets
+		p.seen.lost += int64(l.stats.PacketsLost - before.PacketsLost)
+		d.windows += l.window
 	}
-	if s.rtt = s.minRTT; len(recent) > 0 {
-		slices.Sort(recent)
-		s.rtt = recent[len(recent)/2]
+	p.overhead.add(p.seen.offered, wire)
+	p.link.observe(time.Now(), p.seen)
+	p.seen = sample{}
+
+	sending := p.out.unsent > 0 || len(p.out.inFlight) > 0
+	p.applyLimit(sending)
+	d.conditions = p.link.conditions()
+	p.linkRate, p.patience = d.rate, max(3*d.rtt, 200*time.Millisecond)
+	if d.rate = p.rate(); p.out.unsent > 0 {
+		p.setWanted(laneCount(p.wanted, d))
 	}
-	return s
+	p.canDispatch.Signal() // a segment may have become overdue
+	return p.dialMissing() || sending
 }
 
-func (p *Pipe) setActive(count int) {
-	if count != p.active {
-		p.active = count
-		p.announce()
+// dialMissing reports whether any lanes are missing.
+func (p *Pipe) dialMissing() bool {
+	missing := max(p.wanted, p.peerWant) - len(p.lanes)
+	if !p.dialled {
+		return false
 	}
-}
-
-func (p *Pipe) dialMissing() {
-	for p.dialled && p.dialling < maxDialling && len(p.lanes)+p.dialling < max(p.active, p.peerWant) {
+	for range min(missing-p.dialling, dialWave) {
 		p.dialling++
 		p.workers.Go(p.dialLane)
 	}
+	return missing > 0
+}
+
+// overhead is a running measure of what headers and retransmissions add.
+type overhead struct{ payload, wire float64 }
+
+func (o *overhead) add(payload int, wire int64) {
+	if payload == 0 && wire < minSegment {
+		return // only acknowledgements and keep-alives
+	}
+	keep := overheadSpan / (overheadSpan + float64(payload))
+	o.payload, o.wire = keep*o.payload+float64(payload), keep*o.wire+float64(wire)
+}
+
+func (o overhead) factor() float64 {
+	const prior = 1 << 20
+	return min(max((o.wire+prior*usualOverhead)/(o.payload+prior), 1), 1.5)
 }

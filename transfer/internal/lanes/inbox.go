@@ -1,6 +1,9 @@
 package lanes
 
-import "volume-mover/transfer/internal/fault"
+import (
+	"volume-mover/transfer/internal/buffers"
+	"volume-mover/transfer/internal/fault"
+)
 
 var errBadFrame = fault.New(fault.Incompatible, "the peer sent a frame outside the protocol's limits")
 
@@ -14,7 +17,16 @@ type inbox struct {
 type assembly struct {
 	data    []byte
 	missing int
-	offsets map[int]bool // a segment that is sent twice is cut the same way twice
+	lengths map[int]int // by offset; a segment that is sent twice is cut the same way twice
+}
+
+// tiled reports whether the segments leave no gap, where another message's bytes would show.
+func (a *assembly) tiled() bool {
+	offset := 0
+	for a.lengths[offset] > 0 {
+		offset += a.lengths[offset]
+	}
+	return offset == len(a.data)
 }
 
 // add copies a segment in, and reports whether the next message is now whole.
@@ -26,8 +38,11 @@ func (in *inbox) add(s segment) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if !message.offsets[s.offset] {
-		message.offsets[s.offset] = true
+	if message.lengths[s.offset] == 0 {
+		message.lengths[s.offset] = len(s.data)
+		if message.missing <= len(s.data) && !message.tiled() {
+			return false, errBadFrame
+		}
 		message.missing -= copy(message.data[s.offset:], s.data)
 	}
 	return s.position == in.consumed && message.missing <= 0, nil
@@ -51,7 +66,7 @@ func (in *inbox) assemblyFor(s segment) (*assembly, error) {
 		in.partial = map[uint64]*assembly{}
 	}
 	in.buffered += cost(s.total)
-	in.partial[s.position] = &assembly{data: make([]byte, s.total), missing: s.total, offsets: map[int]bool{}}
+	in.partial[s.position] = &assembly{data: buffers.Get(s.total), missing: s.total, lengths: map[int]int{}}
 	return in.partial[s.position], nil
 }
 

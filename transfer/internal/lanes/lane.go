@@ -28,6 +28,11 @@ type header struct {
 
 var headerSize = binary.Size(header{})
 
+func (h header) append(frame []byte) []byte {
+	frame, _ = binary.Append(frame, binary.BigEndian, h) // fails only for types of no fixed size
+	return frame
+}
+
 func decodeHeader(raw []byte) (h header, err error) {
 	if _, err := binary.Decode(raw, binary.BigEndian, &h); err != nil || h.Length > maxSegment {
 		return h, errBadFrame
@@ -42,18 +47,32 @@ type lane struct {
 	wake   chan struct{} // holds at most one signal for the writer
 
 	// Guarded by the pipe's mutex.
-	idle     bool       // the writer waits for wake
-	report   bool       // the writer owes the peer a header
+	next     *segment   // for the writer to send
+	busy     bool       // it has a segment that QUIC has not taken whole
+	report   bool       // it owes the peer a header
 	arrived  uint32     // segments received and not yet reported
 	carrying []*segment // sent on this lane and not yet reported, oldest first
+	carried  int        // the bytes in those
+	window   int        // the congestion window
+
+	stats quic.ConnectionStats // as of the governor's last tick
 }
 
 func (l *lane) signal() {
-	l.idle = false
 	select {
 	case l.wake <- struct{}{}:
 	default:
 	}
+}
+
+func (l *lane) room() int { return l.window - l.carried }
+
+// refresh reads the connection's counters, and returns the earlier ones.
+func (l *lane) refresh() quic.ConnectionStats {
+	before := l.stats
+	l.stats = l.conn.ConnectionStats()
+	l.window = int(l.stats.CongestionWindow)
+	return before
 }
 
 func (p *Pipe) addLane(conn *quic.Conn, stream *quic.Stream) {
@@ -61,7 +80,9 @@ func (p *Pipe) addLane(conn *quic.Conn, stream *quic.Stream) {
 	admitted := p.ctx.Err() == nil && len(p.lanes) < maxLanes
 	if admitted {
 		l := &lane{conn: conn, stream: stream, wake: make(chan struct{}, 1)}
+		l.refresh()
 		p.lanes = append(p.lanes, l)
+		p.canDispatch.Signal()
 		p.workers.Go(func() { p.dropLane(l, p.read(l)) })
 		p.workers.Go(func() { p.write(l) })
 	}
@@ -80,6 +101,7 @@ func (p *Pipe) dropLane(l *lane, err error) {
 	} else {
 		p.lanes = slices.DeleteFunc(p.lanes, func(other *lane) bool { return other == l })
 		p.announce() // the last announcement may have gone down with it
+		p.rouse()
 	}
 	p.mu.Unlock()
 	if !over {
@@ -102,13 +124,13 @@ func (p *Pipe) read(l *lane) error {
 		if _, err := io.ReadFull(l.stream, data); err != nil {
 			return err
 		}
-		if err := p.deliver(l, h, data); err != nil {
+		if err := p.deliver(l, h, data, l.conn.ConnectionStats().LatestRTT); err != nil {
 			return err
 		}
 	}
 }
 
-func (p *Pipe) deliver(l *lane, h header, data []byte) error {
+func (p *Pipe) deliver(l *lane, h header, data []byte, rtt time.Duration) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if uint64(h.Arrived) > uint64(len(l.carrying)) {
@@ -116,10 +138,15 @@ func (p *Pipe) deliver(l *lane, h header, data []byte) error {
 	}
 	for i, s := range l.carrying[:h.Arrived] {
 		s.arrived, l.carrying[i] = true, nil
+		l.carried -= len(s.data)
+		p.seen.rtt = least(p.seen.rtt, rtt)
 	}
 	l.carrying = l.carrying[h.Arrived:]
 	p.out.acknowledge(h.Consumed)
-	p.peerWant = max(p.peerWant, min(int(h.Want), maxLanes))
+	if want := min(int(h.Want), maxLanes); want > p.peerWant {
+		p.peerWant = want
+		p.rouse()
+	}
 	p.canSend.Signal()
 	if len(data) == 0 {
 		return nil
@@ -134,81 +161,49 @@ func (p *Pipe) deliver(l *lane, h header, data []byte) error {
 	return err
 }
 
-// write pulls work for the lane. The stream's Write returns when congestion
-// control has let the bytes out, so each lane takes as much as it can carry.
+// write sends the lane's frames. The stream's Write returns when congestion
+// control has let the bytes out, and only then is the lane free for more.
 // The reader meets any error that the writer does, and reports it.
 func (p *Pipe) write(l *lane) {
 	var frame []byte
 	for {
-		h, data, ok := p.nextFrame(l)
-		if !ok {
-			select {
-			case <-l.wake:
-				continue
-			case <-l.conn.Context().Done():
+		if frame = p.nextFrame(l, frame[:0]); len(frame) > 0 {
+			if _, err := l.stream.Write(frame); err != nil {
 				return
 			}
+			continue
 		}
-		frame, _ = binary.Append(frame[:0], binary.BigEndian, h) // fails only for types of no fixed size
-		frame = append(frame, data...)
-		if _, err := l.stream.Write(frame); err != nil {
+		select {
+		case <-l.wake:
+		case <-l.conn.Context().Done():
 			return
 		}
 	}
 }
 
-func (p *Pipe) nextFrame(l *lane) (h header, data []byte, ok bool) {
-	// Half a congestion window leaves within a round trip, even on a slow lane.
-	size := min(max(int(l.conn.ConnectionStats().CongestionWindow/2), minSegment), maxSegment)
+// nextFrame appends what the lane has to send, if anything.
+func (p *Pipe) nextFrame(l *lane, frame []byte) []byte {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	s := p.nextSegment(l, size)
+	s := l.next
+	if l.next = nil; s != nil && s.position < p.out.consumed { // its bytes have been recycled
+		s = nil
+	}
+	if s == nil && l.busy {
+		l.busy = false
+		p.canDispatch.Signal()
+	}
 	if s == nil && !l.report {
-		l.idle = true
-		return h, nil, false
+		return frame
 	}
-	h = header{Consumed: p.in.consumed, Arrived: l.arrived, Want: uint16(p.active)}
-	l.idle, l.report, l.arrived = false, false, 0
+	h := header{Consumed: p.in.consumed, Arrived: l.arrived, Want: uint16(p.wanted)}
+	l.report, l.arrived = false, 0
 	if s == nil {
-		return h, nil, true
+		return h.append(frame)
 	}
-	l.carrying = append(l.carrying, s)
+	l.carrying, l.carried = append(l.carrying, s), l.carried+len(s.data)
 	h.Position, h.Total, h.Offset, h.Length = s.position, uint32(s.total), uint32(s.offset), uint32(len(s.data))
-	return h, s.data, true
-}
-
-func (p *Pipe) nextSegment(l *lane, size int) *segment {
-	if !slices.Contains(p.activeLanes(), l) {
-		return nil
-	}
-	now := time.Now()
-	s := p.out.take(size, now)
-	if s == nil && len(l.carrying) == 0 {
-		if s = p.out.overdue(p.patience, now); s != nil {
-			s.sent = now
-		}
-	}
-	if s != nil {
-		p.canSend.Signal()
-		p.wakeIdleLane()
-	}
-	return s
-}
-
-func (p *Pipe) activeLanes() []*lane { return p.lanes[:min(p.active, len(p.lanes))] }
-
-// wakeIdleLane wakes the idle lane with the least on its way. A lane that
-// finds work wakes the next.
-func (p *Pipe) wakeIdleLane() {
-	var best *lane
-	for _, l := range p.activeLanes() {
-		if l.idle && (best == nil || len(l.carrying) < len(best.carrying)) {
-			best = l
-		}
-	}
-	if best != nil {
-		best.signal()
-	}
+	return append(h.append(frame), s.data...)
 }
 
 // announce has a header sent soon, on two lanes in case one is stalled.

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/quic-go/quic-go"
-	"golang.org/x/time/rate"
 
 	"volume-mover/transfer/internal/fault"
 )
@@ -27,10 +26,6 @@ const (
 	// messageCost is charged on top of each message's length, so that the
 	// window also bounds the number of messages.
 	messageCost = 1 << 10
-
-	paceBurst = 64 << 10
-	// payloadShare is what is left of a full packet after IP, UDP and QUIC headers.
-	payloadShare = 0.955
 )
 
 // The codes with which a connection is closed.
@@ -42,40 +37,57 @@ const (
 // Pipe is an ordered, reliable channel of messages in both directions. One
 // goroutine may send while another receives.
 type Pipe struct {
-	endpoint *Endpoint
-	id       pipeID
-	peer     ed25519.PublicKey
-	remote   net.Addr
-	dialled  bool // only the end that dialled can add lanes: the other may be behind NAT
-	pace     *rate.Limiter
-	ctx      context.Context
-	fail     context.CancelCauseFunc
-	workers  sync.WaitGroup
-	closed   chan struct{}
+	endpoint      *Endpoint
+	link          *link
+	id            pipeID
+	peer          ed25519.PublicKey
+	remote        net.Addr
+	packetHeaders int64
+	dialled       bool // only the end that dialled can add lanes: the other may be behind NAT
+	ctx           context.Context
+	fail          context.CancelCauseFunc
+	workers       sync.WaitGroup
+	roused        chan struct{} // holds at most one signal for the governor
+	closed        chan struct{}
 
-	mu       sync.Mutex
-	canSend  sync.Cond
-	canTake  sync.Cond
-	out      outbox
-	in       inbox
-	lanes    []*lane
-	active   int // how many of the lanes carry new data
-	peerWant int // how many lanes the peer has asked for
-	dialling int
-	turn     int           // the lane that last carried an announcement
-	patience time.Duration // how long a segment may take before it is sent again
+	mu          sync.Mutex
+	canSend     sync.Cond
+	canTake     sync.Cond
+	canDispatch sync.Cond
+	out         outbox
+	in          inbox
+	lanes       []*lane
+	wanted      int // how many lanes this end would like
+	peerWant    int // and the peer
+	dialling    int
+	turn        int           // the lane that last carried an announcement
+	patience    time.Duration // how long a segment may take before it is sent again
+	seen        sample        // since the governor's last tick
+
+	// Rates are in bytes a second, and 0 is none.
+	wireLimit float64 // from SetRate
+	limit     float64 // the same, less the overhead
+	linkRate  float64 // the budget
+	overhead  overhead
+	pace      pacer // keeps to limit
 }
 
 func (e *Endpoint) newPipe(id pipeID, conn *quic.Conn, dialled bool) *Pipe {
 	p := &Pipe{
-		endpoint: e, id: id, dialled: dialled, active: 1, patience: time.Second,
+		endpoint: e, link: e.useLink(conn), id: id, dialled: dialled, wanted: 1, patience: time.Second,
 		peer:   peerKey(conn.ConnectionState().TLS),
-		remote: conn.RemoteAddr(),
-		pace:   rate.NewLimiter(rate.Inf, paceBurst),
+		remote: conn.RemoteAddr(), packetHeaders: packetHeaders,
+		pace:   newPacer(),
+		roused: make(chan struct{}, 1),
 		closed: make(chan struct{}),
 	}
-	p.canSend.L, p.canTake.L = &p.mu, &p.mu
+	if udp, ok := p.remote.(*net.UDPAddr); ok && udp.IP.To4() == nil {
+		p.packetHeaders += ipv6Extra
+	}
+	p.linkRate = p.link.conditions().rate
+	p.canSend.L, p.canTake.L, p.canDispatch.L = &p.mu, &p.mu, &p.mu
 	p.ctx, p.fail = context.WithCancelCause(e.ctx)
+	p.workers.Go(p.dispatch)
 	e.workers.Go(func() {
 		p.govern()
 		p.shutDown()
@@ -92,24 +104,10 @@ func (p *Pipe) Remote() net.Addr { return p.remote }
 // Context ends when the pipe does. Its cause says why.
 func (p *Pipe) Context() context.Context { return p.ctx }
 
-// SetRate limits the bytes a second that this end puts on the wire; 0 lifts the limit.
-func (p *Pipe) SetRate(bytesPerSecond int64) {
-	if bytesPerSecond <= 0 {
-		p.pace.SetLimit(rate.Inf)
-		return
-	}
-	p.pace.SetLimit(rate.Limit(float64(bytesPerSecond) * payloadShare))
-}
-
-// Send queues a message, which the pipe keeps. It blocks while the pipe is full.
+// Send queues a message, and takes over its slice. It blocks while the pipe is full.
 func (p *Pipe) Send(message []byte) error {
 	if len(message) == 0 || len(message) > MaxMessage {
 		return fault.New(fault.Invalid, "a message of %d bytes is outside the limit of %d", len(message), MaxMessage)
-	}
-	for left := len(message); left > 0; left -= paceBurst {
-		if p.pace.WaitN(p.ctx, min(left, paceBurst)) != nil {
-			return context.Cause(p.ctx)
-		}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -120,11 +118,12 @@ func (p *Pipe) Send(message []byte) error {
 		return context.Cause(p.ctx)
 	}
 	p.out.push(message)
-	p.wakeIdleLane()
+	p.canDispatch.Signal()
+	p.rouse()
 	return nil
 }
 
-// Receive returns the next message.
+// Receive returns the next message, which the caller may give to [buffers.Put].
 func (p *Pipe) Receive() ([]byte, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -153,6 +152,7 @@ func (p *Pipe) shutDown() {
 	p.lanes = nil
 	p.canSend.Broadcast()
 	p.canTake.Broadcast()
+	p.canDispatch.Broadcast()
 	p.mu.Unlock()
 
 	farewell := encodeFarewell(context.Cause(p.ctx))
@@ -161,6 +161,7 @@ func (p *Pipe) shutDown() {
 	}
 	p.workers.Wait()
 	p.endpoint.forget(p)
+	p.endpoint.leaveLink(p)
 	close(p.closed)
 }
 

@@ -73,7 +73,7 @@ func TestMessagesStayInOrderOverLanesThatLoseAndDie(t *testing.T) {
 		}
 		near.mu.Lock()
 		lanes := append([]*lane(nil), near.lanes...)
-		near.peerWant = max(near.peerWant, 4)
+		near.setWanted(4)
 		near.mu.Unlock()
 		if i%20 == 0 && len(lanes) > 2 {
 			hangUp(lanes[0].conn, codeLane, "")
@@ -128,26 +128,35 @@ func TestSessionsPastTheLimitAreRefused(t *testing.T) {
 }
 
 func TestLaneCount(t *testing.T) {
-	const ms = time.Millisecond
+	lan := conditions{base: time.Millisecond / 5, rtt: 9 * time.Millisecond}
+	far := conditions{rate: 25e6, base: 170 * time.Millisecond, rtt: 180 * time.Millisecond}
+	slow := far
+	slow.rate = 50e3
 	for name, c := range map[string]struct {
-		active int
-		signals
+		wanted int
+		demand
 		want int
 	}{
-		"a few on a LAN":                {1, signals{minRTT: ms / 5, rtt: 9 * ms, open: 1, backlogged: true}, shortLinkLanes},
-		"no more without a backlog":     {1, signals{minRTT: 170 * ms, rtt: 170 * ms, open: 1}, 1},
-		"a head start on a long link":   {1, signals{minRTT: 170 * ms, rtt: 171 * ms, open: 1, backlogged: true}, longLinkLanes},
-		"double while no queue builds":  {32, signals{minRTT: 170 * ms, rtt: 172 * ms, open: 32, backlogged: true}, 64},
-		"wait for those being dialled":  {64, signals{minRTT: 170 * ms, rtt: 172 * ms, open: 40, backlogged: true}, 64},
-		"hold at a short queue":         {64, signals{minRTT: 170 * ms, rtt: 190 * ms, open: 64, backlogged: true}, 64},
-		"shed at a long one":            {64, signals{minRTT: 170 * ms, rtt: 215 * ms, open: 64, backlogged: true}, 56},
-		"come back slowly after a shed": {56, signals{minRTT: 170 * ms, rtt: 171 * ms, open: 128, backlogged: true}, 64},
-		"never past the limit":          {maxLanes, signals{minRTT: 170 * ms, rtt: 170 * ms, open: maxLanes, backlogged: true}, maxLanes},
-		"never none":                    {1, signals{minRTT: 20 * ms, rtt: 90 * ms, open: 8}, 1},
+		"a few on a LAN":                     {1, demand{lan, 1, 38e3}, shortLinkLanes},
+		"a head start on a long link":        {1, demand{far, 1, 38e3}, 49},
+		"double while the windows are short": {64, demand{far, 64, 5e6}, 128},
+		"wait for those being dialled":       {64, demand{far, 40, 2e6}, 64},
+		"hold once the windows are enough":   {64, demand{far, 64, 8e6}, 64},
+		"no more than a low limit needs":     {1, demand{slow, 1, 38e3}, 1},
+		"never past the limit":               {200, demand{far, 200, 1e6}, maxLanes},
 	} {
-		if got := laneCount(c.active, c.signals); got != c.want {
+		if got := laneCount(c.wanted, c.demand); got != c.want {
 			t.Errorf("%s: %d lanes, not %d", name, got, c.want)
 		}
+	}
+}
+
+func TestSegmentsThatOverlapCannotLeaveAGap(t *testing.T) {
+	var in inbox
+	data := make([]byte, minSegment)
+	harness.Must(in.add(segment{total: 2 * minSegment, data: data}))(t)
+	if _, err := in.add(segment{total: 2 * minSegment, offset: 1, data: data}); !errors.Is(err, errBadFrame) || in.pop() != nil {
+		t.Errorf("a message with a gap gave %v", err)
 	}
 }
 
@@ -166,7 +175,7 @@ func FuzzFrames(f *testing.F) {
 		p, l := &Pipe{}, &lane{}
 		for ; len(raw) >= headerSize; raw = raw[headerSize:] {
 			h, err := decodeHeader(raw)
-			if err != nil || p.deliver(l, h, data[:h.Length]) != nil {
+			if err != nil || p.deliver(l, h, data[:h.Length], 0) != nil {
 				return
 			}
 			p.in.pop()

@@ -31,6 +31,8 @@ type Manifest struct {
 	store   *checkpoint.Store
 	indexed bool
 	staged  int
+	// changed holds nodes until the next cut, since most change twice in a row.
+	changed map[ID]*Node
 	err     error
 }
 
@@ -38,7 +40,7 @@ type Manifest struct {
 // is indexed, so that it can find a node by inode.
 func Load(store *checkpoint.Store, indexed bool) *Manifest {
 	store.Discard()
-	m := &Manifest{store: store, indexed: indexed}
+	m := &Manifest{store: store, indexed: indexed, changed: map[ID]*Node{}}
 	m.Header, _ = load[Header](m, checkpoint.Key{Table: tableHeader})
 	return m
 }
@@ -90,6 +92,10 @@ func load[T any](m *Manifest, key checkpoint.Key) (value T, found bool) {
 
 // Cut returns the changes so far, to be committed once the disk matches them.
 func (m *Manifest) Cut() (*checkpoint.Batch, error) {
+	for id, node := range m.changed {
+		m.store.Put(nodeKey(id), codec.Encode(node))
+	}
+	clear(m.changed)
 	m.store.Put(checkpoint.Key{Table: tableHeader}, codec.Encode(&m.Header))
 	m.staged = 0
 	return m.store.Cut(), m.err
@@ -141,7 +147,12 @@ func (m *Manifest) putID(key checkpoint.Key, id ID) {
 }
 
 // Node looks a node up.
-func (m *Manifest) Node(id ID) (Node, bool) { return load[Node](m, nodeKey(id)) }
+func (m *Manifest) Node(id ID) (Node, bool) {
+	if node := m.changed[id]; node != nil {
+		return *node, true
+	}
+	return load[Node](m, nodeKey(id))
+}
 
 // At returns what has a name, or the ID 0.
 func (m *Manifest) At(at Spot) (ID, Node) {
@@ -172,7 +183,11 @@ func (m *Manifest) Children(dir ID) []string { return m.names(tableNames, dir) }
 
 // Put stores a node. Its Links must be as the manifest last gave them.
 func (m *Manifest) Put(id ID, node Node) {
-	m.put(nodeKey(id), codec.Encode(&node))
+	if m.changed[id] == nil {
+		m.changed[id] = new(Node)
+	}
+	*m.changed[id] = node
+	m.staged += 2 + node.Meta.Weight()/256
 	if m.indexed && node.Origin.Inode != (tree.Inode{}) {
 		m.putID(inodeKey(node.Origin.Inode), id)
 	}
@@ -224,6 +239,7 @@ func (m *Manifest) Remove(at Spot) {
 	if key := inodeKey(node.Origin.Inode); m.indexed && m.getID(key) == id {
 		m.put(key, nil)
 	}
+	delete(m.changed, id)
 	m.put(nodeKey(id), nil)
 	m.Settle(id)
 }

@@ -16,9 +16,8 @@ const (
 	// they are found and read. Overwritten ones are sent again, and weigh double.
 	batchBytes = 32 << 20
 	batchAge   = 2 * time.Second
-	// Reads from the disk are slow one at a time, and quick side by side.
-	readers        = 16
-	chunksEachRead = 4
+	// One reader checks what it has read while the other waits for the disk.
+	readers = 2
 )
 
 type writtenChunk struct {
@@ -45,7 +44,7 @@ type flusher struct {
 	root     *tree.Dir
 	seed     uint64
 	maxFiles int
-	buffers  [readers][]byte
+	readers  [readers]tree.Reader
 
 	filling batch
 	// The receiver writes to queue and closes it. The worker sets err, then closes failed.
@@ -132,44 +131,50 @@ func (f *flusher) flush(b batch) error {
 	if err := f.root.Sync(); err != nil {
 		return err
 	}
+	reads, runs := b.reads()
 	var errs [readers]error
 	var reading sync.WaitGroup
-	for reader := range min(readers, len(b.files)) {
-		if f.buffers[reader] == nil {
-			f.buffers[reader] = tree.NewBuffer(chunksEachRead)
-		}
+	for reader := range readers {
+		from, to := len(reads)*reader/readers, len(reads)*(reader+1)/readers
 		reading.Go(func() {
-			for i := reader; i < len(b.files) && errs[reader] == nil; i += readers {
-				errs[reader] = f.readBack(b.files[i], f.buffers[reader])
-			}
+			errs[reader] = f.readers[reader].Each(reads[from:to], func(i int, data []byte) error {
+				return f.check(reads[from+i].File, runs[from+i], data)
+			})
 		})
 	}
 	reading.Wait()
+	for _, written := range b.files {
+		written.file.DropCache()
+	}
 	if err := cmp.Or(errs[:]...); err != nil {
 		return err
 	}
 	return b.changes.Commit()
 }
 
-func (f *flusher) readBack(written writtenFile, buffer []byte) error {
-	written.file.BypassCache()
-	defer written.file.DropCache()
-	for chunks := written.chunks; len(chunks) > 0; {
-		run := 1
-		for run < min(chunksEachRead, len(chunks)) && chunks[run].index == chunks[0].index+int64(run) {
-			run++
-		}
-		data, err := written.file.ReadAt(buffer, chunks[0].index*tree.ChunkSize, (run-1)*tree.ChunkSize+chunks[run-1].length)
-		if err != nil {
-			return err
-		}
-		for i, chunk := range chunks[:run] {
-			if tree.Sum(f.seed, data[i*tree.ChunkSize:][:chunk.length]) != chunk.sum {
-				return fault.New(fault.Diverged, "%s did not read back as it was written, at offset %d; check the destination's disk",
-					tree.Quote(written.file.Path()), chunk.index*tree.ChunkSize)
+// reads turns the files to reading from the disk, and groups their chunks in runs, one for each read.
+func (b batch) reads() (reads []tree.Read, runs [][]writtenChunk) {
+	for _, written := range b.files {
+		written.file.BypassCache()
+		for chunks := written.chunks; len(chunks) > 0; {
+			run := 1
+			for run < min(tree.MaxRead/tree.ChunkSize, len(chunks)) && chunks[run].index == chunks[0].index+int64(run) {
+				run++
 			}
+			length := (run-1)*tree.ChunkSize + chunks[run-1].length
+			reads = append(reads, tree.Read{File: written.file, Offset: chunks[0].index * tree.ChunkSize, Length: length})
+			runs, chunks = append(runs, chunks[:run]), chunks[run:]
 		}
-		chunks = chunks[run:]
+	}
+	return reads, runs
+}
+
+func (f *flusher) check(file *tree.File, run []writtenChunk, data []byte) error {
+	for i, chunk := range run {
+		if tree.Sum(f.seed, data[i*tree.ChunkSize:][:chunk.length]) != chunk.sum {
+			return fault.New(fault.Diverged, "%s did not read back as it was written, at offset %d; check the destination's disk",
+				tree.Quote(file.Path()), chunk.index*tree.ChunkSize)
+		}
 	}
 	return nil
 }

@@ -114,15 +114,17 @@ func (d *Dir) SetMeta(name string, meta Meta) error {
 		if st.Kind() != meta.Kind() {
 			return d.fail("open", name, ErrSwapped)
 		}
-		return d.setMeta(name, fd, meta, pinnedXattrs(fd), func(mode uint32) error { return unix.Chmod(procPath(fd), mode) })
+		return d.setMeta(name, fd, st.Meta, meta, pinnedXattrs(fd), func(mode uint32) error { return unix.Chmod(procPath(fd), mode) })
 	})
 }
 
 // setMeta keeps to this order: a change of owner clears setuid and
 // capabilities, and an ACL changes the mode.
-func (d *Dir) setMeta(name string, fd int, meta Meta, attrs xattrs, chmod func(uint32) error) error {
-	if err := unix.Fchownat(fd, "", int(meta.UID), int(meta.GID), unix.AT_EMPTY_PATH); err != nil {
-		return d.fail("set the owner of", name, err)
+func (d *Dir) setMeta(name string, fd int, had, meta Meta, attrs xattrs, chmod func(uint32) error) error {
+	if had.UID != meta.UID || had.GID != meta.GID {
+		if err := unix.Fchownat(fd, "", int(meta.UID), int(meta.GID), unix.AT_EMPTY_PATH); err != nil {
+			return d.fail("set the owner of", name, err)
+		}
 	}
 	if err := attrs.write(meta.Xattrs); err != nil {
 		return d.fail("set the extended attributes of", name, err)

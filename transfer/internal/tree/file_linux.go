@@ -1,10 +1,6 @@
 package tree
 
-import (
-	"errors"
-
-	"golang.org/x/sys/unix"
-)
+import "golang.org/x/sys/unix"
 
 // File is an open regular file.
 type File struct {
@@ -14,8 +10,9 @@ type File struct {
 	// Opened is the file as it was when opened, without extended attributes.
 	Opened Stat
 
-	direct  bool
-	lastGap int64 // where the last hole that was left by writing ends
+	direct    bool
+	stretches *[2]stretch // nil unless the kernel cannot read sparingly by itself
+	lastGap   int64       // where the last hole that was left by writing ends
 	// The last extent looked up: a hole from holeFrom, then data up to dataTo.
 	holeFrom, dataFrom, dataTo int64
 }
@@ -56,7 +53,10 @@ func (d *Dir) openFile(name string, flags int, inode *Inode) (*File, error) {
 }
 
 // Close releases the descriptor. Write errors surface in Sync and in reading back.
-func (f *File) Close() { _ = unix.Close(f.fd) }
+func (f *File) Close() {
+	f.dropWhatWeRead()
+	_ = unix.Close(f.fd)
+}
 
 // Path is the full path of the file.
 func (f *File) Path() string { return f.dir.Path(f.name) }
@@ -80,7 +80,7 @@ func (f *File) Xattrs() ([]Xattr, error) {
 
 // SetMeta gives the file the owner, attributes, mode and mtime of meta.
 func (f *File) SetMeta(meta Meta) error {
-	return f.dir.setMeta(f.name, f.fd, meta, openXattrs(f.fd), func(mode uint32) error { return unix.Fchmod(f.fd, mode) })
+	return f.dir.setMeta(f.name, f.fd, f.Opened.Meta, meta, openXattrs(f.fd), func(mode uint32) error { return unix.Fchmod(f.fd, mode) })
 }
 
 // Truncate sets the size.
@@ -109,6 +109,7 @@ func (f *File) WriteChunk(chunk Chunk, size int64) (int64, error) {
 		}
 		size = max(size, offset)
 	}
+	f.writeBehind(start, start+int64(len(chunk.Data)))
 	return size, nil
 }
 
@@ -127,17 +128,3 @@ func (f *File) leaveGap(size, offset int64) error {
 func (f *File) punch(offset int64, length int) bool {
 	return unix.Fallocate(f.fd, unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, offset, int64(length)) == nil
 }
-
-// BypassCache makes reads come from the disk. The file can then not be written.
-func (f *File) BypassCache() {
-	_, err := unix.FcntlInt(uintptr(f.fd), unix.F_SETFL, unix.O_DIRECT|unix.O_NOATIME)
-	if errors.Is(err, unix.EPERM) {
-		_, err = unix.FcntlInt(uintptr(f.fd), unix.F_SETFL, unix.O_DIRECT)
-	}
-	if f.direct = err == nil; !f.direct {
-		f.DropCache()
-	}
-}
-
-// DropCache evicts the file's clean pages. It is advice, and may do nothing.
-func (f *File) DropCache() { _ = unix.Fadvise(f.fd, 0, 0, unix.FADV_DONTNEED) }

@@ -58,6 +58,15 @@ func (m Meta) IsDevice() bool {
 	return m.Kind() == BlockDev || m.Kind() == CharDev && m.Device != 0
 }
 
+// Weight is the length of the parts that have no fixed size.
+func (m Meta) Weight() int {
+	size := len(m.Target)
+	for _, x := range m.Xattrs {
+		size += len(x.Name) + len(x.Value)
+	}
+	return size
+}
+
 // Differs says how other differs from m, or returns "".
 func (m Meta) Differs(other Meta) string {
 	switch {

@@ -3,7 +3,6 @@ package tree
 import (
 	"errors"
 	"math"
-	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -105,21 +104,12 @@ func (f *File) ReadAt(buffer []byte, offset int64, length int) ([]byte, error) {
 	return buffer[:length], nil
 }
 
-// noDontCache is set once the kernel has refused RWF_DONTCACHE.
-var noDontCache atomic.Bool
-
-// pread asks the kernel to drop the pages that it had to bring in, which leaves
-// the workload's own cached pages alone.
 func (f *File) pread(into []byte, offset int64) (int, error) {
-	if !f.direct && !noDontCache.Load() {
-		n, err := unix.Preadv2(f.fd, [][]byte{into}, offset, unix.RWF_DONTCACHE)
-		if !isAny(err, unix.ENOTSUP, unix.ENOSYS) {
-			return n, err
-		}
-		noDontCache.Store(true)
+	if !f.direct {
+		return f.readSparingly(into, offset)
 	}
 	n, err := unix.Pread(f.fd, into, offset)
-	if f.direct && errors.Is(err, unix.EINVAL) { // the filesystem wants another alignment
+	if errors.Is(err, unix.EINVAL) { // the filesystem wants another alignment
 		if _, err := unix.FcntlInt(uintptr(f.fd), unix.F_SETFL, 0); err != nil {
 			return 0, err
 		}

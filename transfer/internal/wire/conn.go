@@ -13,7 +13,7 @@ import (
 // lookAhead is the number of messages that are decoded before they are asked for.
 const lookAhead = 8
 
-var workers = min(runtime.GOMAXPROCS(0), 8)
+var workers = min(runtime.GOMAXPROCS(0), runtime.NumCPU(), 4)
 
 // Conn sends and receives messages over a pipe, compressing several at a time.
 // Its methods are for one goroutine, but for Close.
@@ -24,6 +24,7 @@ type Conn struct {
 	outgoing chan chan []byte // frames in order, each still being encoded
 	incoming chan *Message
 	peeked   []*Message
+	squeezer squeezer
 	pumps    sync.WaitGroup
 }
 
@@ -37,6 +38,9 @@ func NewConn(pipe *lanes.Pipe, sent *atomic.Int64) *Conn {
 
 // Context ends when the connection does. Its cause says why.
 func (c *Conn) Context() context.Context { return c.pipe.Context() }
+
+// Widen readies the connection for much data.
+func (c *Conn) Widen() { c.pipe.Widen() }
 
 // Close ends the connection, and tells the peer the cause.
 func (c *Conn) Close(cause error) {
@@ -82,7 +86,7 @@ func (c *Conn) Send(m *Message) error {
 	encoded := make(chan []byte, 1)
 	select {
 	case c.outgoing <- encoded:
-		c.pumps.Go(func() { encoded <- encode(m) })
+		c.pumps.Go(func() { encoded <- encode(m, &c.squeezer, c.pipe.Capacity()) })
 		return context.Cause(c.Context())
 	case <-c.Context().Done():
 		return context.Cause(c.Context())

@@ -2,10 +2,8 @@ package wire
 
 import (
 	"errors"
-	"sync"
 
-	"github.com/klauspost/compress/zstd"
-
+	"volume-mover/transfer/internal/buffers"
 	"volume-mover/transfer/internal/codec"
 	"volume-mover/transfer/internal/fault"
 	"volume-mover/transfer/internal/lanes"
@@ -17,36 +15,22 @@ const (
 	compressed
 )
 
-// The options are constant and valid, so neither constructor can fail.
-var (
-	compressor = sync.OnceValue(func() *zstd.Encoder {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
-			zstd.WithEncoderConcurrency(workers), zstd.WithWindowSize(1<<20))
-		return encoder
-	})
-	decompressor = sync.OnceValue(func() *zstd.Decoder {
-		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(lanes.MaxMessage))
-		return decoder
-	})
-)
-
-// encode compresses a message, unless that gains nothing.
-func encode(m *Message) []byte {
+// encode makes a frame of a message, and recycles the message's data.
+func encode(m *Message, s *squeezer, capacity float64) []byte {
+	defer m.release()
 	fields := codec.Encode(m)
-	frame := make([]byte, 0, 1+len(fields)+len(m.Data))
-	frame = append(append(append(frame, plain), fields...), m.Data...)
-	if len(frame) > lanes.MaxMessage {
-		return frame // for the pipe to refuse
+	length := 1 + len(fields) + len(m.Data)
+	if length <= lanes.MaxMessage { // else the pipe refuses it
+		if frame := s.squeeze(fields, m.Data, capacity); frame != nil {
+			return frame
+		}
 	}
-	packed := compressor().EncodeAll(frame[1:], append(make([]byte, 0, len(frame)/2), compressed))
-	if len(packed) < len(frame) {
-		return packed
-	}
-	return frame
+	return append(append(append(buffers.Get(length)[:0], plain), fields...), m.Data...)
 }
 
+// decode takes over a frame.
 func decode(frame []byte) (*Message, error) {
-	body, err := unpack(frame)
+	buffer, body, err := unpack(frame)
 	if err != nil {
 		return nil, Malformed(err)
 	}
@@ -54,18 +38,26 @@ func decode(frame []byte) (*Message, error) {
 	if err != nil {
 		return nil, Malformed(err)
 	}
-	m.Data = data
+	m.Data, m.buffer = data, buffer
 	return &m, nil
 }
 
-func unpack(frame []byte) ([]byte, error) {
+// unpack returns the body of a frame, and the buffer in which that lies.
+func unpack(frame []byte) (buffer, body []byte, err error) {
 	switch {
 	case len(frame) > 0 && frame[0] == plain:
-		return frame[1:], nil
+		return frame, frame[1:], nil
 	case len(frame) > 0 && frame[0] == compressed:
-		return decompressor().DecodeAll(frame[1:], nil)
+		defer buffers.Put(frame)
+		body, err = expand(frame[1:])
+		return body, body, err
 	}
-	return nil, errors.New("unknown compression")
+	return nil, nil, errors.New("unknown compression")
+}
+
+func (m *Message) release() {
+	buffers.Put(m.buffer)
+	m.Data, m.buffer = nil, nil
 }
 
 // Malformed is the error for anything from a peer that the protocol does not allow.

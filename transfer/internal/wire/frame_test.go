@@ -2,8 +2,11 @@ package wire
 
 import (
 	"bytes"
+	"encoding/hex"
 	"reflect"
 	"testing"
+
+	"github.com/klauspost/compress/zstd"
 
 	"volume-mover/test/harness"
 	"volume-mover/transfer/internal/codec"
@@ -23,29 +26,64 @@ var samples = []*Message{
 	{Kind: Items, Items: []Item{{Path: "\x00a", Content: tree.Hash{1}}}, Data: []byte{}},
 }
 
+// framed encodes a copy, since encode uses its message up.
+func framed(m *Message) []byte {
+	spare := *m
+	spare.buffer = nil
+	return encode(&spare, &squeezer{}, 0)
+}
+
 func TestMessagesSurviveTheWire(t *testing.T) {
 	for _, m := range samples {
-		if got := harness.Must(decode(encode(m)))(t); !reflect.DeepEqual(got, m) {
+		got := harness.Must(decode(framed(m)))(t)
+		if got.buffer = nil; !reflect.DeepEqual(got, m) {
 			t.Errorf("%+v became %+v", m, got)
 		}
 	}
 }
 
 func TestOnlyWhatShrinksIsCompressed(t *testing.T) {
-	noise, text := harness.Noise(1, 1<<20), bytes.Repeat([]byte("text "), 1<<18)
-	if frame := encode(&Message{Kind: Ops, Data: noise}); frame[0] != plain {
-		t.Error("noise was compressed")
+	noise := harness.Noise(1, batchBytes)
+	var s squeezer
+	for i, c := range []struct {
+		data []byte
+		most int // in percent; 0 for a plain frame
+	}{
+		{noise, 0}, {noise, 0}, {bytes.Repeat([]byte("text "), batchBytes/5), 10},
+		{noise, 0}, {hex.AppendEncode(nil, noise[:batchBytes/2]), 55},
+		{noise, 0}, {append(make([]byte, batchBytes/2), noise[:batchBytes/2]...), 55},
+	} {
+		frame := encode(&Message{Kind: Ops, Data: c.data}, &s, 0)
+		if (frame[0] == plain) != (c.most == 0) || c.most > 0 && 100*len(frame) > c.most*len(c.data) {
+			t.Errorf("message %d took %d bytes, as kind %d", i, len(frame), frame[0])
+		}
+		if !bytes.Equal(harness.Must(decode(frame))(t).Data, c.data) {
+			t.Errorf("message %d was changed", i)
+		}
 	}
-	if frame := encode(&Message{Kind: Ops, Data: text}); len(frame) > len(text)/10 {
-		t.Errorf("text took %d bytes", len(frame))
+}
+
+func TestASlowerLinkGetsAStrongerLevel(t *testing.T) {
+	const cost = 40e-9
+	for _, c := range []struct {
+		capacity float64
+		cores    int
+		want     zstd.EncoderLevel
+	}{
+		{0, 4, zstd.SpeedFastest}, {25e6, 2, zstd.SpeedFastest}, {6e6, 2, zstd.SpeedDefault},
+		{6e6, 4, zstd.SpeedBetterCompression}, {1e6, 1, zstd.SpeedBetterCompression},
+	} {
+		if got := levelFor(c.capacity, cost, c.cores); got != c.want {
+			t.Errorf("%g bytes a second on %d cores gave %s, not %s", c.capacity, c.cores, got, c.want)
+		}
 	}
 }
 
 func TestFramesPastTheLimitsAreRefused(t *testing.T) {
 	bomb := append(codec.Encode(&Message{Kind: Ops}), make([]byte, lanes.MaxMessage)...)
 	for name, frame := range map[string][]byte{
-		"too large once decompressed": compressor().EncodeAll(bomb, []byte{compressed}),
-		"too many elements":           encode(&Message{Kind: Ops, Ops: make([]Op, codec.MaxElements+1)}),
+		"too large once decompressed": encoderFor(zstd.SpeedFastest).EncodeAll(bomb, []byte{compressed}),
+		"too many elements":           framed(&Message{Kind: Ops, Ops: make([]Op, codec.MaxElements+1)}),
 		"nested too deep":             append([]byte{plain, 0xa1, 0x18, 99}, append(bytes.Repeat([]byte{0x81}, 100), 0)...),
 	} {
 		if _, err := decode(frame); err == nil || fault.Of(err).Reason != fault.Incompatible {
@@ -56,17 +94,17 @@ func TestFramesPastTheLimitsAreRefused(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	for _, m := range samples {
-		f.Add(encode(m))
+		f.Add(framed(m))
 	}
 	f.Fuzz(func(t *testing.T, frame []byte) {
-		m, err := decode(frame)
+		m, err := decode(bytes.Clone(frame))
 		if err != nil {
 			return
 		}
 		if len(m.Data) > lanes.MaxMessage {
 			t.Fatalf("%d bytes were decoded", len(m.Data))
 		}
-		if once := encode(m); !bytes.Equal(once, encode(harness.Must(decode(once))(t))) {
+		if once := framed(m); !bytes.Equal(once, framed(harness.Must(decode(bytes.Clone(once)))(t))) {
 			t.Fatal("the message does not survive being sent on")
 		}
 	})

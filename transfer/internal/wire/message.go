@@ -38,6 +38,8 @@ type Message struct {
 	Count       int64           `cbor:"9,keyasint,omitempty"`
 
 	Data []byte `cbor:"-"` // follows the encoded fields
+
+	buffer []byte // holds Data, if that is to be recycled
 }
 
 // Entry is a name with its node, or one block of a node's checksums.

@@ -1,6 +1,9 @@
 package wire
 
-import "volume-mover/transfer/internal/tree"
+import (
+	"volume-mover/transfer/internal/buffers"
+	"volume-mover/transfer/internal/tree"
+)
 
 // A message is sent once it has this many bytes, or this many elements.
 const (
@@ -23,24 +26,17 @@ func (c *Conn) Stream(kind Kind, check func() error) *Stream {
 	return &Stream{conn: c, kind: kind, check: check, message: &Message{Kind: kind}}
 }
 
-func weigh(meta tree.Meta) int {
-	size := len(meta.Target)
-	for _, x := range meta.Xattrs {
-		size += len(x.Name) + len(x.Value)
-	}
-	return size
-}
-
 // Op adds an op that has no data.
 func (s *Stream) Op(op Op) error {
 	s.message.Ops = append(s.message.Ops, op)
-	return s.grew(len(op.At.Name) + len(op.From.Name) + weigh(op.Meta))
+	return s.grew(len(op.At.Name) + len(op.From.Name) + op.Meta.Weight())
 }
 
 // Write adds a Write op with the data of its chunk, and returns the length of that data.
 func (s *Stream) Write(op Op, chunk tree.Chunk) (int, error) {
 	if s.message.Data == nil {
-		s.message.Data = make([]byte, 0, batchBytes+tree.ChunkSize)
+		s.message.Data = buffers.Get(batchBytes + tree.ChunkSize)[:0]
+		s.message.buffer = s.message.Data
 	}
 	before := len(s.message.Data)
 	for run := range chunk.Holes.Runs(len(chunk.Data)) {
@@ -60,13 +56,13 @@ func (s *Stream) Entry(entry Entry) error {
 	if entry.Block != nil {
 		return s.grew(len(entry.Block.Sums))
 	}
-	return s.grew(2*len(entry.At.Name) + weigh(entry.Node.Meta))
+	return s.grew(2*len(entry.At.Name) + entry.Node.Meta.Weight())
 }
 
 // Item adds a part of an inventory.
 func (s *Stream) Item(item Item) error {
 	s.message.Items = append(s.message.Items, item)
-	return s.grew(len(item.Path) + weigh(item.Meta))
+	return s.grew(len(item.Path) + item.Meta.Weight())
 }
 
 func (s *Stream) elements() int {
@@ -85,7 +81,7 @@ func (s *Stream) flush() error {
 		return err
 	}
 	full := s.message
-	s.message, s.bytes = &Message{Kind: s.kind}, 0
+	s.message, s.bytes = &Message{Kind: s.kind, Ops: make([]Op, 0, len(full.Ops)+len(full.Ops)/8)}, 0
 	return s.conn.Send(full)
 }
 
@@ -98,6 +94,7 @@ func (s *Stream) End() error {
 }
 
 // Each calls use with every message of a Stream of the given kind, up to its End.
+// A message's Data is good only until use returns.
 func (c *Conn) Each(kind Kind, use func(*Message) error) error {
 	for {
 		m, err := c.Receive(kind, End)
@@ -107,5 +104,6 @@ func (c *Conn) Each(kind Kind, use func(*Message) error) error {
 		if err := use(m); err != nil {
 			return err
 		}
+		m.release()
 	}
 }

@@ -1,0 +1,137 @@
+package lanes
+
+import (
+	"sync"
+	"time"
+
+	"github.com/quic-go/quic-go"
+	"golang.org/x/time/rate"
+)
+
+// paceSlack is how late a sender may wake and still make the time up.
+const paceSlack = 10 * time.Millisecond
+
+// pacer spreads bytes over time.
+type pacer struct{ limiter *rate.Limiter }
+
+func newPacer() pacer { return pacer{rate.NewLimiter(rate.Inf, 0)} }
+
+// set takes bytes a second, or 0 for no limit.
+func (p pacer) set(bytesPerSecond float64) {
+	if bytesPerSecond <= 0 {
+		p.limiter.SetLimit(rate.Inf)
+		return
+	}
+	p.limiter.SetBurst(int(bytesPerSecond*paceSlack.Seconds()) + 2*minSegment)
+	p.limiter.SetLimit(rate.Limit(bytesPerSecond))
+}
+
+// charge returns how long to pause for having sent some bytes.
+func (p pacer) charge(now time.Time, bytes int) time.Duration {
+	return p.limiter.ReserveN(now, min(bytes, p.limiter.Burst())).DelayFrom(now)
+}
+
+// link is the way to one peer. All the pipes on it share one budget, and those
+// with a rate limit stay together within the highest of their limits.
+type link struct {
+	users int // guarded by the endpoint's linksMu
+
+	mu       sync.Mutex
+	budget   budget
+	pace     pacer
+	seen     sample
+	seenFrom time.Time
+	limits   map[*Pipe]float64 // of the pipes that are sending
+	limited  pacer
+}
+
+func newLink(rtt time.Duration) *link {
+	k := &link{
+		budget: newBudget(firstRate, rtt), pace: newPacer(), seenFrom: time.Now(),
+		limits: map[*Pipe]float64{}, limited: newPacer(),
+	}
+	k.pace.set(k.budget.rate())
+	return k
+}
+
+func (e *Endpoint) useLink(conn *quic.Conn) *link {
+	e.linksMu.Lock()
+	defer e.linksMu.Unlock()
+	address := conn.RemoteAddr().String()
+	if e.links[address] == nil {
+		e.links[address] = newLink(conn.ConnectionStats().MinRTT)
+	}
+	e.links[address].users++
+	return e.links[address]
+}
+
+func (e *Endpoint) leaveLink(p *Pipe) {
+	p.link.claim(p, 0)
+	e.linksMu.Lock()
+	defer e.linksMu.Unlock()
+	if p.link.users--; p.link.users == 0 {
+		delete(e.links, p.remote.String())
+	}
+}
+
+// conditions is a link's state at one moment.
+type conditions struct {
+	rate      float64 // bytes a second, or 0 on a short link
+	settled   bool
+	base, rtt time.Duration
+}
+
+func (k *link) conditions() conditions {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return conditions{k.budget.rate(), k.budget.settled(), k.budget.base, k.budget.rtt}
+}
+
+// observe adds what one pipe has seen since it last reported.
+func (k *link) observe(now time.Time, s sample) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.seen.offered += s.offered
+	k.seen.packets += s.packets
+	k.seen.lost += s.lost
+	k.seen.rtt = least(k.seen.rtt, s.rtt)
+	if k.seen.elapsed = now.Sub(k.seenFrom); k.seen.elapsed >= governTick*3/4 {
+		k.seen.elapsed = min(k.seen.elapsed, 4*governTick) // the rest was spent idle
+		k.budget.update(k.seen)
+		k.pace.set(k.budget.rate())
+		k.seen, k.seenFrom = sample{}, now
+	}
+}
+
+// least takes 0 for no value.
+func least[T time.Duration | float64](a, b T) T {
+	if a == 0 || b == 0 {
+		return max(a, b)
+	}
+	return min(a, b)
+}
+
+// claim notes the limit under which a pipe is sending, or 0 if it has none or is idle.
+func (k *link) claim(p *Pipe, limit float64) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.limits[p] = limit; limit == 0 {
+		delete(k.limits, p)
+	}
+	highest := 0.0
+	for _, limit := range k.limits {
+		highest = max(highest, limit)
+	}
+	k.limited.set(highest)
+}
+
+// charge returns how long a pipe must pause for having sent some bytes.
+func (k *link) charge(p *Pipe, now time.Time, bytes int) time.Duration {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	pause := k.pace.charge(now, bytes)
+	if k.limits[p] > 0 {
+		pause = max(pause, k.limited.charge(now, bytes))
+	}
+	return pause
+}

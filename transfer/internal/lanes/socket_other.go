@@ -1,0 +1,7 @@
+//go:build !linux
+
+package lanes
+
+import "net"
+
+func coalescing(socket *net.UDPConn) net.PacketConn { return socket }
