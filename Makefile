@@ -5,6 +5,7 @@ BINDIR  ?= $(or $(shell go env GOBIN),$(shell go env GOPATH)/bin)
 ROUNDS   ?= 200
 SEED     ?= 1
 FUZZTIME ?= 1m
+BENCH    ?= wan lan passes neighbour scale downtime
 
 # Every build uses the same settings, so that all share Go's cache.
 export CGO_ENABLED := 0
@@ -16,7 +17,7 @@ RACE = $(if $(shell command -v $$(go env CC)),CGO_ENABLED=1 go test -race,go tes
 LINT           := bin/tools/golangci-lint-v2.12.2
 CONTROLLER_GEN := bin/tools/controller-gen-v0.22.0
 
-.PHONY: build install image demo demo-cluster test test-root chaos fuzz e2e e2e-full lint generate clean
+.PHONY: build install image demo demo-cluster test test-root chaos fuzz e2e e2e-full bench bench-quick lint generate clean
 
 build: ## Write mover-ctl and mover-agent to bin/
 	$(BUILD) -o bin/ $(PROGRAMS)
@@ -54,6 +55,17 @@ e2e: build image ## As root: the tests on a real cluster
 
 e2e-full: ## The same, with every case of each sweep
 	$(MAKE) e2e E2E_FLAGS="-full $(E2E_FLAGS)"
+
+bench: build image bin/tools/bench ## As root: measure the groups in BENCH beside rsync, and rewrite docs/performance.md
+	$(if $(filter-out downtime,$(BENCH)),bin/tools/bench -write $(BENCH_FLAGS) $(filter-out downtime,$(BENCH)))
+	$(if $(filter downtime,$(BENCH)),test/testbed/with-cluster bin/tools/bench -write $(BENCH_FLAGS) downtime)
+
+bench-quick: build bin/tools/bench ## As root: one run of each case but the cluster's, on smaller volumes
+	bin/tools/bench -quick -runs 1 $(BENCH_FLAGS) $(filter-out downtime,$(BENCH))
+
+.PHONY: bin/tools/bench
+bin/tools/bench:
+	go build -trimpath -o $@ ./bench
 
 lint: $(LINT) $(CONTROLLER_GEN) ## Formatting, vet, golangci-lint, and stale generated files
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }

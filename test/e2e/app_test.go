@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"crypto/rand"
-	"fmt"
 	"strings"
 	"testing"
 
@@ -14,6 +13,7 @@ import (
 	"volume-mover/internal/api"
 	"volume-mover/internal/preflight"
 	"volume-mover/test/harness"
+	"volume-mover/test/workload"
 )
 
 // The test workload keeps a history of where it starts and stops. Its last act
@@ -81,22 +81,9 @@ func newNamespace(t *testing.T) string {
 	return namespace
 }
 
-// claimOn is a claim that is provisioned on a node, which leads its pod there.
-func claimOn(node, name string) string {
-	return fmt.Sprintf(`
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata:
-  name: %s
-  labels: {team: storage}
-  annotations: {volume.kubernetes.io/selected-node: %s}
-spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
----`, name, node)
-}
-
 func newApp(t *testing.T) *app {
 	t.Helper()
-	a := deploy(t, newNamespace(t), "data", claimOn(source, "data")+deployment)
+	a := deploy(t, newNamespace(t), "data", workload.ClaimOn(source, "data")+deployment)
 	eventually(t, "the first start", func() bool { return exists(t, source, a.dir+"/history") })
 	return a
 }

@@ -11,6 +11,7 @@ import (
 
 	"volume-mover/internal/api"
 	"volume-mover/test/harness"
+	"volume-mover/test/workload"
 )
 
 var (
@@ -76,7 +77,7 @@ func TestInterference(t *testing.T) {
 		"delete the claim": {sample(guarded, api.StepEvict), (*app).deleteClaim},
 		"recreate the claim": {sample(guarded, api.StepRebind), func(a *app) {
 			a.deleteClaim()
-			apply(a.t, a.namespace, claimOn(source, "data")+deployment)
+			apply(a.t, a.namespace, workload.ClaimOn(source, "data")+deployment)
 		}},
 		"delete the namespace": {sample(guarded, api.StepCopy), func(a *app) { kubectl(a.t, "delete", "namespace", a.namespace) }},
 	} {

@@ -23,6 +23,7 @@ import (
 	"volume-mover/internal/api"
 	"volume-mover/internal/kube"
 	"volume-mover/test/harness"
+	"volume-mover/test/workload"
 )
 
 const (
@@ -68,11 +69,11 @@ func setUp() (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	workload := filepath.Join(dir, "workload.tar")
-	if err := buildWorkloadImage(workload); err != nil {
+	archive := filepath.Join(dir, "workload.tar")
+	if err := workload.BuildImage(archive); err != nil {
 		return err
 	}
-	if err := errors.Join(hosts.Load(workload), hosts.Load("../../dist/image.tar")); err != nil {
+	if err := errors.Join(hosts.Load(archive), hosts.Load("../../dist/image.tar")); err != nil {
 		return err
 	}
 	// On a cluster that is reused, the pods have the image of the last run.

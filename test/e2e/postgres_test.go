@@ -5,120 +5,51 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"volume-mover/internal/api"
 	"volume-mover/test/harness"
+	"volume-mover/test/workload"
 )
 
-// database is PostgreSQL under pgbench, and a client that records each commit
-// that the server acknowledges.
 type database struct {
 	*app
-	url string
-
-	mu           sync.Mutex
-	acknowledged []int64
-	lastCommit   time.Time
-	longestGap   time.Duration
+	*workload.Database
 }
 
-func newDatabase(t *testing.T) *database {
+func newDatabase(t *testing.T) database {
 	t.Helper()
-	manifest := harness.Must(os.ReadFile("testdata/postgres.yaml"))(t)
-	db := &database{app: deploy(t, newNamespace(t), "data-pg-0", claimOn(source, "data-pg-0")+"\n"+string(manifest))}
-	port := harness.Must(core.CoreV1().Services(db.namespace).Get(t.Context(), "pg", get))(t).Spec.Ports[0].NodePort
+	a := deploy(t, newNamespace(t), "data-pg-0", workload.ClaimOn(source, "data-pg-0")+workload.Postgres("pg"))
+	port := harness.Must(core.CoreV1().Services(a.namespace).Get(t.Context(), "pg", get))(t).Spec.Ports[0].NodePort
 	host := kubectl(t, "get", "node", bystander, "-o", `jsonpath={.status.addresses[?(@.type=="InternalIP")].address}`)
-	db.url = fmt.Sprintf("postgres://postgres@%s:%d/postgres?sslmode=disable&connect_timeout=2", host, port)
-	eventually(t, "the service", func() bool {
-		return db.tool(t.Context(), "psql", "-c", "create table ledger (id bigint primary key)") == nil
-	})
-	harness.Check(t, db.tool(t.Context(), "pgbench", "-i", "-q", "-s", "10"))
-
+	db := database{a, workload.At(fmt.Sprintf("%s:%d", host, port))}
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	harness.Check(t, db.Fill(ctx, 10))
 	var clients sync.WaitGroup
 	t.Cleanup(clients.Wait)
-	clients.Go(func() { db.record(t.Context()) })
-	clients.Go(func() {
-		for t.Context().Err() == nil {
-			_ = db.tool(t.Context(), "pgbench", "-n", "-c", "2", "-R", "50", "-T", "600") // it ends with each restart
-			time.Sleep(200 * time.Millisecond)
-		}
-	})
+	clients.Go(func() { db.Use(t.Context()) })
 	return db
 }
 
-func (db *database) tool(ctx context.Context, name string, args ...string) error {
-	bin, err := postgresBin()
-	if err == nil {
-		_, err = output(exec.CommandContext(ctx, filepath.Join(bin, name), append(args, db.url)...))
-	}
-	return err
-}
-
-func (db *database) record(ctx context.Context) {
-	var conn *pgx.Conn
-	for id := int64(1); ctx.Err() == nil; id++ {
-		time.Sleep(20 * time.Millisecond)
-		attempt, cancel := context.WithTimeout(ctx, time.Second)
-		var err error
-		if conn == nil {
-			conn, err = pgx.Connect(attempt, db.url)
-		}
-		if err == nil {
-			if _, err = conn.Exec(attempt, "insert into ledger values ($1)", id); err != nil {
-				_ = conn.Close(attempt)
-				conn = nil
-			}
-		}
-		if cancel(); err == nil {
-			db.mu.Lock()
-			if !db.lastCommit.IsZero() {
-				db.longestGap = max(db.longestGap, time.Since(db.lastCommit))
-			}
-			db.acknowledged, db.lastCommit = append(db.acknowledged, id), time.Now()
-			db.mu.Unlock()
-		}
-	}
-}
-
 // expectIntact checks that the database serves from node, with every acknowledged commit.
-func (db *database) expectIntact(node string) {
+func (db database) expectIntact(node string) {
 	t := db.t
 	t.Helper()
 	db.awaitPod(node)
 	db.expectBinding(node)
-	var ids []int64
-	now := time.Now()
-	eventually(t, "a commit on "+node, func() bool {
-		db.mu.Lock()
-		defer db.mu.Unlock()
-		if ids = db.acknowledged; !db.lastCommit.After(now) {
-			return false
-		}
-		t.Logf("%d commits acknowledged; the client's longest gap was %s", len(ids), db.longestGap.Round(time.Millisecond))
-		db.longestGap = 0
-		return true
-	})
-	conn := harness.Must(pgx.Connect(t.Context(), db.url))(t)
-	defer func() { harness.Check(t, conn.Close(t.Context())) }()
-	var present, transactions int
-	harness.Check(t, conn.QueryRow(t.Context(), "select count(*), (select count(*) from pgbench_history) from ledger where id = any($1)", ids).
-		Scan(&present, &transactions))
-	if present != len(ids) || transactions == 0 {
-		t.Errorf("%d of %d acknowledged commits are there, and %d of pgbench's", present, len(ids), transactions)
-	}
-	harness.Check(t, db.tool(t.Context(), "pg_amcheck", "--install-missing", "--heapallindexed"))
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	t.Logf("the client's longest gap was %s", harness.Must(db.Gap(ctx))(t).Round(time.Millisecond))
+	harness.Check(t, db.CheckCommits(ctx))
+	harness.Check(t, db.Tool(ctx, "pg_amcheck", "--install-missing", "--heapallindexed"))
 }
 
 func TestPostgreSQLMovesUnderLoad(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	"volume-mover/internal/api"
 	"volume-mover/test/harness"
+	"volume-mover/test/workload"
 )
 
 type moveResult struct {
@@ -49,7 +50,7 @@ func TestDeploymentMoves(t *testing.T) {
 
 func TestMiddlePodOfAStatefulSetMovesAlone(t *testing.T) {
 	t.Parallel()
-	a := deploy(t, newNamespace(t), "data-app-1", claimOn(source, "data-app-1")+statefulSet)
+	a := deploy(t, newNamespace(t), "data-app-1", workload.ClaimOn(source, "data-app-1")+statefulSet)
 	kubectl(t, "rollout", "status", "statefulset/app", "-n", a.namespace, "--timeout=3m")
 	others := func() string {
 		return kubectl(t, "get", "pods", "app-0", "app-2", "-n", a.namespace, "-o", "jsonpath={.items[*]['.metadata.uid', '.status.containerStatuses']}")
@@ -67,7 +68,7 @@ func TestTwoClaimsOfAPodMoveTogether(t *testing.T) {
 	manifest := strings.NewReplacer(
 		"volumeMounts: [", "volumeMounts: [{name: wal, mountPath: /wal}, ",
 		"volumes: [", "volumes: [{name: wal, persistentVolumeClaim: {claimName: wal}}, ").Replace(deployment)
-	a := deploy(t, newNamespace(t), "data", claimOn(source, "data")+claimOn(source, "wal")+manifest)
+	a := deploy(t, newNamespace(t), "data", workload.ClaimOn(source, "data")+workload.ClaimOn(source, "wal")+manifest)
 	kubectl(t, "exec", "-n", a.namespace, "deployment/app", "--", "sh", "-c", "echo kept >/wal/segment")
 	ctl(t, a.startArgs()...).Expect(1).Complains("also uses claim wal")
 	ctl(t, a.startArgs("wal")...).Expect(0)
@@ -80,7 +81,7 @@ func TestTwoClaimsOfAPodMoveTogether(t *testing.T) {
 func TestRefusalsChangeNothing(t *testing.T) {
 	t.Parallel()
 	a := newApp(t)
-	apply(t, a.namespace, claimOn(source, "bare")+`
+	apply(t, a.namespace, workload.ClaimOn(source, "bare")+`
 apiVersion: v1
 kind: Pod
 metadata: {name: bare}

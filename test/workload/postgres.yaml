@@ -8,7 +8,7 @@ spec:
 ---
 apiVersion: apps/v1
 kind: StatefulSet
-metadata: {name: pg}
+metadata: {name: SET_NAME}
 spec:
   selector: {matchLabels: {app: pg}}
   template:

@@ -1,12 +1,15 @@
-//go:build e2e
-
-package e2e
+// Package workload is what the cluster tests and the benchmarks move: an image,
+// a PostgreSQL server that runs from it, and that server's clients.
+package workload
 
 import (
+	_ "embed"
 	"errors"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -14,6 +17,30 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 )
+
+var (
+	//go:embed layer
+	layerScript string
+	//go:embed postgres.yaml
+	postgresManifest string
+)
+
+// Postgres is a Service named pg, and behind it a StatefulSet whose claim is data-NAME-0.
+func Postgres(name string) string { return strings.ReplaceAll(postgresManifest, "SET_NAME", name) }
+
+// ClaimOn is a claim that is provisioned on a node, which leads its pod there.
+func ClaimOn(node, name string) string {
+	return fmt.Sprintf(`
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: %s
+  labels: {team: storage}
+  annotations: {volume.kubernetes.io/selected-node: %s}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+---
+`, name, node)
+}
 
 func postgresBin() (string, error) {
 	found, err := filepath.Glob("/usr/lib/postgresql/*/bin/postgres")
@@ -23,14 +50,14 @@ func postgresBin() (string, error) {
 	return filepath.Dir(found[len(found)-1]), nil
 }
 
-// buildWorkloadImage packs this machine's PostgreSQL and busybox as workload:e2e.
-func buildWorkloadImage(archive string) error {
+// BuildImage packs this machine's PostgreSQL and busybox as workload:e2e.
+func BuildImage(archive string) error {
 	bin, err := postgresBin()
 	if err != nil {
 		return err
 	}
-	if _, err := output(exec.Command("testdata/workload-layer", bin, archive+".layer")); err != nil {
-		return err
+	if out, err := exec.Command("bash", "-c", layerScript, "layer", bin, archive+".layer").CombinedOutput(); err != nil {
+		return fmt.Errorf("pack the workload's files: %w: %s", err, out)
 	}
 	layer, err := tarball.LayerFromFile(archive + ".layer")
 	if err != nil {

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"time"
+
+	"volume-mover/test/wan/link"
+)
+
+func (b *bench) random() volume   { return b.volume("random", b.size(1024, 256)) }
+func (b *bench) postgres() volume { return b.volume("postgres", b.size(40, 10)) }
+
+func (b *bench) longLink() (t table) {
+	random, chart := b.random(), chart{title: "200 Mbit/s, 170 ms round trip, 0.1% loss: seconds to a synced copy"}
+	for _, loss := range []float64{0, 1} {
+		seconds := b.inTurn(fmt.Sprintf("%s at %g%%", random, loss), b.mover(far(loss), random))[0]
+		t.linkShare(far(loss), random, seconds)
+	}
+	var overflows []float64
+	for _, v := range []volume{random, b.postgres(), b.volume("source", 0)} {
+		ours := b.mover(far(0.1), v, func(a *agents) { overflows = append(overflows, a.overflowShare()) })
+		// A run that is stopped is scaled to the bytes of a whole one: the file's, or those of the run over BBR.
+		var whole float64
+		bbr, cubic, beatBBR := rsync{flags: "-az", congestion: "bbr"}, rsync{flags: "-az", limit: b.size(60, 10)}, 1.2
+		if v == random {
+			whole, bbr.limit, cubic.limit, beatBBR = v.bigFileSize(), b.size(40, 10), b.size(30, 10), 2
+		}
+		scaled := map[rsync]string{}
+		theirs := func(r rsync) func() float64 {
+			return func() float64 {
+				result := b.rsyncOnce(r, far(0.1), v)
+				if !result.stopped {
+					whole = result.received
+					return result.seconds
+				}
+				scaled[r] = " (by its rate)"
+				return result.seconds * whole / result.received
+			}
+		}
+		took := b.inTurn(v.String(), ours, theirs(bbr), theirs(cubic))
+		if v == random {
+			t.linkShare(far(0.1), v, took[0])
+		}
+		name := v.String() + ", 0.1% loss"
+		t.faster(name, took[0], "`rsync -az`"+scaled[cubic], took[2], 10)
+		t.faster(name, took[0], "`rsync -az` over BBR"+scaled[bbr], took[1], beatBBR)
+		chart.sets = append(chart.sets, barSet{v.name, []bar{{"volume-mover", took[0]}, {"rsync -az over BBR", took[1]}, {"rsync -az", took[2]}}})
+		overflow := median(overflows)
+		t.add(row{name: name + ": packets lost to a full queue", result: percent(overflow), target: "under 2%", met: overflow < 0.02})
+		overflows = nil
+	}
+	t.chart = &chart
+	return t
+}
+
+func (t *table) linkShare(shape link.Shape, v volume, seconds float64) {
+	mbit := v.bigFileSize() * 8 / 1e6 / seconds
+	t.add(row{
+		name: fmt.Sprintf("%s, %g%% loss", v, shape.Loss), ours: fmt.Sprintf("%s, %.0f Mbit/s", duration(seconds), mbit),
+		result: percent(mbit/shape.Mbit) + " of the link", target: "75%", met: mbit >= 0.75*shape.Mbit,
+	})
+}
+
+func (b *bench) shortLink() (t table) {
+	zipped, exact := rsync{flags: "-az"}, rsync{flags: "-aHAXS"}
+	for _, v := range []volume{b.postgres(), b.volume("source", 0), b.volume("small", b.size(100_000, 10_000))} {
+		took := b.inTurn(v.String(), b.mover(lan, v), b.rsync(zipped, lan, v), b.rsync(exact, lan, v), b.cp(v))
+		t.faster(v.String(), took[0], "`rsync -az`", took[1], 1.3)
+		t.faster(v.String(), took[0], "`rsync -aHAXS`", took[2], 1)
+		t.faster(v.String(), took[0], "`cp -a`", took[3], 0)
+	}
+
+	v := b.random()
+	took := b.inTurn(v.String(), b.mover(lan, v), b.rsync(exact, lan, v), rawQUIC(lan, v.bigFileSize()))
+	either := took[0] <= took[1] || took[2]/took[0] >= 0.7
+	t.add(comparison(v.String(), took[0], "`rsync -aHAXS`", took[1]).against("1x, or the next", either))
+	t.add(comparison(v.String(), took[0], "raw quic-go", took[2]).against("0.7x, or the last", either))
+
+	v, exact.partial = b.volume("awkward", 0), true
+	took = b.inTurn(v.String(), b.mover(lan, v), b.rsync(exact, lan, v))
+	t.faster(v.String(), took[0], "`rsync -aHAXS`", took[1], 20)
+	return t
+}
+
+// laterPasses times a pass after a change, with each contender's own first copy in place.
+func (b *bench) laterPasses() (t table) {
+	small := b.ownVolume("small", b.size(100_000, 10_000))
+	renamed := "0000"
+	seconds, wire, theirs := b.afterChanges(small, func() {
+		check(os.Rename(filepath.Join(small.dir, renamed), filepath.Join(small.dir, renamed+"x")))
+		renamed += "x"
+	})
+	name := small.String() + ", a directory renamed"
+	t.add(comparison(name, seconds, "`rsync -az --delete`", theirs).against("over 1x", seconds < theirs))
+	t.under(name+": on the wire", wire, 1*mib)
+
+	large, random := b.ownVolume("random", b.size(1024, 256)), rand.NewChaCha8([32]byte{})
+	seconds, wire, theirs = b.afterChanges(large, func() {
+		file, page := must(os.OpenFile(large.bigFile(), os.O_WRONLY, 0)), make([]byte, 8<<10)
+		for range 100 {
+			must(random.Read(page))
+			must(file.WriteAt(page, rand.New(random).Int64N(int64(large.bigFileSize())/int64(len(page)))*int64(len(page))))
+		}
+		check(file.Close())
+	})
+	name = large.String() + ", 100 writes of 8 KiB"
+	t.add(comparison(name, seconds, "`rsync -az --delete`", theirs))
+	t.under(name+": on the wire", wire, 32*mib)
+	return t
+}
+
+func (b *bench) afterChanges(v volume, change func()) (seconds, wireBytes, rsyncSeconds float64) {
+	a, rsyncCopy := b.startAgents(far(0.1), v), b.newDir()
+	defer a.stop()
+	run("cp", "-a", v.dir+"/.", rsyncCopy)
+	time.Sleep(settled)
+	a.copy(v)
+	var wire []float64
+	took := b.inTurn(v.String(), func() float64 {
+		change()
+		v.warm()
+		before := a.wireBytes()
+		defer func() { wire = append(wire, a.wireBytes()-before) }()
+		return a.copy(v)
+	}, func() float64 {
+		volume{dir: rsyncCopy}.warm()
+		return rsync{flags: "-az --delete"}.over(far(0.1), v.dir, rsyncCopy).seconds
+	})
+	a.compare(v)
+	return took[0], median(wire), took[1]
+}
