@@ -25,8 +25,6 @@ type rsync struct {
 	flags      string
 	congestion string // "" is Cubic
 	limit      int    // the seconds after which it is stopped, or 0
-	// partial allows it to leave files out, as it does with paths that are too long.
-	partial bool
 }
 
 type rsyncResult struct {
@@ -34,13 +32,21 @@ type rsyncResult struct {
 	stopped           bool
 }
 
+// scaledTo is how long a run would have taken for so many bytes, had it not been stopped.
+func (r rsyncResult) scaledTo(bytes float64) float64 {
+	if r.stopped {
+		return r.seconds * bytes / r.received
+	}
+	return r.seconds
+}
+
 func (r rsync) between(a, b link.Host, from, to string) (result rsyncResult) {
-	const stopped, someLeftOut = 124, 23
+	const stopped = 124
 	cmd := exec.Command("test/wan/rsync-over-ssh", append([]string{from, to}, strings.Fields(r.flags)...)...)
 	cmd.Env = append(link.Environment(a, b), "TCP_CC="+r.congestion, "LIMIT_S="+strconv.Itoa(r.limit))
 	var status int
 	must(fmt.Sscan(output(cmd), &result.seconds, &result.received, &status))
-	if result.stopped = status == stopped; status != 0 && !result.stopped && (status != someLeftOut || !r.partial) {
+	if result.stopped = status == stopped; status != 0 && !result.stopped {
 		check(fmt.Errorf("rsync %s of %s ended with status %d", r.flags, from, status))
 	}
 	return result

@@ -78,21 +78,25 @@ func (b *bench) downtime() (t table) {
 	defer stop()
 	clients.Go(func() { db.Use(using) })
 
-	gaps := b.inTurn("seconds without a commit", db.deletePod, db.move, db.stopAndRsync)
+	gaps := b.inTurn("seconds without a commit", db.deletePod, db.moveAndReturn)
+	byHand := db.stopAndRsync()
 	coldMiB := b.size(4096, 256)
 	run("test/trees/make-tree", "random", filepath.Join(claimDir(source, claim), "cold"), strconv.Itoa(coldMiB))
-	cold := b.inTurn("the same with cold files", db.move)[0]
+	cold := b.inTurn("the same with cold files", db.moveAndReturn)[0]
+	unprepared := db.overLink(func() { log.Print(moveTo(target)) })
+	cleanUp()
 
 	allowed := max(3*gaps[0], 15)
 	t.add(row{
 		name: "The client's longest gap", ours: duration(gaps[1]), other: "deleting the pod: " + duration(gaps[0]),
 		result: times(gaps[1]/gaps[0]) + " as long", target: "at most 3x, or 15 s", met: gaps[1] <= allowed,
 	})
-	t.faster("The same", gaps[1], "stop, `rsync -az`, start", gaps[2], 0)
+	t.faster("The same", gaps[1], "stop, `rsync -az`, start (one run)", byHand, 0)
 	t.add(row{
 		name: "With " + size(float64(coldMiB)*mib) + " of cold files", ours: duration(cold), other: "without: " + duration(gaps[1]),
 		result: percent(cold/gaps[1]-1) + " more", target: "under 20%", met: cold < 1.2*gaps[1],
 	})
+	t.add(row{name: "The same, with no checkpoint since the move began (one run)", ours: duration(unprepared)})
 	return t
 }
 
@@ -109,15 +113,14 @@ func (db database) gap(interrupt func()) float64 {
 
 // underLoad has the database write out what it holds, and then lets it work.
 func (db database) underLoad() {
-	db.gap(func() {})
 	check(db.Tool(context.Background(), "psql", "-c", "checkpoint"))
 	time.Sleep(db.load)
 }
 
-func overLink(work func()) {
+func (db database) overLink(interrupt func()) float64 {
 	undo := must(link.Splice(far(0.1), "fabric", "to-"+nodeName(target)))
 	defer func() { check(undo()) }()
-	work()
+	return db.gap(interrupt)
 }
 
 func (db database) deletePod() float64 {
@@ -125,28 +128,30 @@ func (db database) deletePod() float64 {
 	return db.gap(func() { kubectl("delete", "pod", "pg-0") })
 }
 
-func (db database) move() (gap float64) {
-	moveTo := func(host link.Host, flags ...string) {
-		run(moverCtl, append([]string{"transfer", "start", claim, "-n", namespace, "--to-node", nodeName(host), "--name", namespace}, flags...)...)
-	}
-	cleanUp := func() { run(moverCtl, "transfer", "cleanup", namespace, "--yes") }
-	overLink(func() {
-		gap = db.gap(func() {
-			moveTo(target, "--cutover", "manual", "--detach")
-			kubectl("wait", "--for=jsonpath={.status.phase}=Ready", fmt.Sprint("--timeout=", patience), "volumemove/"+namespace)
-			db.underLoad()
-			log.Print(run(moverCtl, "transfer", "cutover", namespace))
-		})
+func moveTo(host link.Host, flags ...string) string {
+	return run(moverCtl, append([]string{"transfer", "start", claim, "-n", namespace, "--to-node", nodeName(host), "--name", namespace}, flags...)...)
+}
+
+func cleanUp() { run(moverCtl, "transfer", "cleanup", namespace, "--yes") }
+
+// moveAndReturn brings the claim back afterwards, off the clock and not over the link.
+func (db database) moveAndReturn() float64 {
+	gap := db.overLink(func() {
+		moveTo(target, "--cutover", "manual", "--detach")
+		kubectl("wait", "--for=jsonpath={.status.phase}=Ready", fmt.Sprint("--timeout=", patience), "volumemove/"+namespace)
+		db.underLoad()
+		log.Print(run(moverCtl, "transfer", "cutover", namespace))
 	})
+	log.Printf("the client waited %s", duration(gap))
 	cleanUp()
-	moveTo(source)
+	db.gap(func() { moveTo(source) })
 	cleanUp()
 	return gap
 }
 
 // stopAndRsync is the move as done by hand, onto a claim and a StatefulSet that
 // are made beforehand. Afterwards the data is brought back, off the clock.
-func (db database) stopAndRsync() (gap float64) {
+func (db database) stopAndRsync() float64 {
 	const copyClaim = "data-copy-0"
 	scale := func(set string, replicas int) {
 		kubectl("scale", "statefulset", set, fmt.Sprint("--replicas=", replicas))
@@ -157,16 +162,16 @@ func (db database) stopAndRsync() (gap float64) {
 	apply(workload.ClaimOn(nodeName(target), copyClaim))
 	from, to := claimDir(source, claim), claimDir(target, copyClaim)
 	db.underLoad()
-	overLink(func() {
-		gap = db.gap(func() {
-			scale("pg", 0)
-			rsync{flags: "-az"}.between(source, target, from, to)
-			apply(workload.Postgres("copy"))
-		})
+	gap := db.overLink(func() {
+		scale("pg", 0)
+		rsync{flags: "-az"}.between(source, target, from, to)
+		apply(workload.Postgres("copy"))
 	})
-	scale("copy", 0)
-	run("rsync", "-a", "--delete", "--ignore-times", to+"/", from)
-	kubectl("delete", "statefulset/copy", "pvc/"+copyClaim)
-	scale("pg", 1)
+	db.gap(func() {
+		scale("copy", 0)
+		run("rsync", "-a", "--delete", "--ignore-times", to+"/", from)
+		kubectl("delete", "statefulset/copy", "pvc/"+copyClaim)
+		scale("pg", 1)
+	})
 	return gap
 }

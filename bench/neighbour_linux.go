@@ -78,6 +78,7 @@ func (b *bench) neighbour() (t table) {
 	})[0]
 	t.add(row{name: v.String() + ": left in the page cache, at both ends", result: size(cached), target: "under 5% of it", met: cached < v.bigFileSize()/20})
 
+	v = b.volume("random", 256)
 	for _, on := range []struct {
 		name  string
 		shape link.Shape

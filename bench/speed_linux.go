@@ -10,6 +10,8 @@ import (
 	"volume-mover/test/wan/link"
 )
 
+const byRate = " (by its rate)"
+
 func (b *bench) random() volume   { return b.volume("random", b.size(1024, 256)) }
 func (b *bench) postgres() volume { return b.volume("postgres", b.size(40, 10)) }
 
@@ -24,7 +26,7 @@ func (b *bench) longLink() (t table) {
 		ours := b.mover(far(0.1), v, func(a *agents) { overflows = append(overflows, a.overflowShare()) })
 		// A run that is stopped is scaled to the bytes of a whole one: the file's, or those of the run over BBR.
 		var whole float64
-		bbr, cubic, beatBBR := rsync{flags: "-az", congestion: "bbr"}, rsync{flags: "-az", limit: b.size(60, 10)}, 1.2
+		bbr, cubic, beatBBR := rsync{flags: "-az", congestion: "bbr"}, rsync{flags: "-az", limit: b.size(0, 10)}, 1.2
 		if v == random {
 			whole, bbr.limit, cubic.limit, beatBBR = v.bigFileSize(), b.size(40, 10), b.size(30, 10), 2
 		}
@@ -32,12 +34,12 @@ func (b *bench) longLink() (t table) {
 		theirs := func(r rsync) func() float64 {
 			return func() float64 {
 				result := b.rsyncOnce(r, far(0.1), v)
-				if !result.stopped {
+				if result.stopped {
+					scaled[r] = byRate
+				} else {
 					whole = result.received
-					return result.seconds
 				}
-				scaled[r] = " (by its rate)"
-				return result.seconds * whole / result.received
+				return result.scaledTo(whole)
 			}
 		}
 		took := b.inTurn(v.String(), ours, theirs(bbr), theirs(cubic))
@@ -79,9 +81,11 @@ func (b *bench) shortLink() (t table) {
 	t.add(comparison(v.String(), took[0], "`rsync -aHAXS`", took[1]).against("1x, or the next", either))
 	t.add(comparison(v.String(), took[0], "raw quic-go", took[2]).against("0.7x, or the last", either))
 
-	v, exact.partial = b.volume("awkward", 0), true
-	took = b.inTurn(v.String(), b.mover(lan, v), b.rsync(exact, lan, v))
-	t.faster(v.String(), took[0], "`rsync -aHAXS`", took[1], 20)
+	// rsync sends the holes as zeros, for minutes.
+	const apparentSize = 20 << 30
+	v, exact.limit = b.volume("awkward", 0), 15
+	took = b.inTurn(v.String(), b.mover(lan, v), func() float64 { return b.rsyncOnce(exact, lan, v).scaledTo(apparentSize) })
+	t.faster(v.String(), took[0], "`rsync -aHAXS`"+byRate, took[1], 20)
 	return t
 }
 

@@ -35,7 +35,9 @@ func (j *job) sendRound(conn *wire.Conn) error {
 	order := r.Order
 	j.setWorking(order.Round)
 	j.progress.Done.Store(0)
-	conn.Widen()
+	if order.Round == 1 || order.Mode == Final {
+		conn.Widen()
+	}
 	root, err := j.agent.openRoot(order.Dir)
 	if err != nil {
 		return mirror.SourceFault(err)

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"cmp"
+	"context"
 	"sync"
 	"syscall"
 	"time"
@@ -13,9 +14,11 @@ import (
 
 const (
 	// A crash keeps appended bytes that the checkpoint does not know of, since
-	// they are found and read. Overwritten ones are sent again, and weigh double.
-	batchBytes = 32 << 20
-	batchAge   = 2 * time.Second
+	// they are found and read. Overwritten ones are sent again, for each of the
+	// three batches under way, and so weigh more.
+	batchBytes      = 32 << 20
+	overwriteWeight = 3
+	batchAge        = 2 * time.Second
 	// One reader checks what it has read while the other waits for the disk.
 	readers = 2
 )
@@ -39,7 +42,7 @@ type batch struct {
 }
 
 // flusher takes batches of work through sync, read-back and commit, in that
-// order, while the receiver goes on with the next.
+// order. While one is committed the next is synced and read, and a third is filled.
 type flusher struct {
 	root     *tree.Dir
 	seed     uint64
@@ -47,30 +50,42 @@ type flusher struct {
 	readers  [readers]tree.Reader
 
 	filling batch
-	// The receiver writes to queue and closes it. The worker sets err, then closes failed.
-	queue  chan batch
-	failed chan struct{}
-	err    error
-	worker sync.WaitGroup
+	// The receiver writes to queue and closes it. The checker does so with checked.
+	queue, checked chan batch
+	failure        context.Context // its cause is the first error, after which nothing is committed
+	fail           context.CancelCauseFunc
+	workers        sync.WaitGroup
 }
 
 func newFlusher(root *tree.Dir, seed uint64) *flusher {
-	f := &flusher{root: root, seed: seed, maxFiles: 64, queue: make(chan batch), failed: make(chan struct{})}
+	f := &flusher{root: root, seed: seed, maxFiles: 64, queue: make(chan batch), checked: make(chan batch)}
+	f.failure, f.fail = context.WithCancelCause(context.Background())
 	var limit syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil { // a batch keeps its files open
 		f.maxFiles = int(min(max(limit.Cur/8, 64), 8192))
 	}
-	f.worker.Go(func() {
+	f.workers.Go(func() {
+		defer close(f.checked)
 		for b := range f.queue {
-			if f.err == nil {
-				if f.err = f.flush(b); f.err != nil {
-					close(f.failed)
-				}
-			}
+			f.unlessFailed(b, f.syncAndReadBack)
+			f.checked <- b
+		}
+	})
+	f.workers.Go(func() {
+		for b := range f.checked {
+			f.unlessFailed(b, func(b batch) error { return b.changes.Commit() })
 			b.close()
 		}
 	})
 	return f
+}
+
+func (f *flusher) unlessFailed(b batch, step func(batch) error) {
+	if f.failure.Err() == nil {
+		if err := step(b); err != nil {
+			f.fail(err)
+		}
+	}
 }
 
 // note is called before each change to the disk.
@@ -82,7 +97,7 @@ func (f *flusher) note() {
 
 func (f *flusher) wrote(bytes int, overwritten bool) {
 	if overwritten {
-		bytes *= 2
+		bytes *= overwriteWeight
 	}
 	f.filling.bytes += bytes
 }
@@ -105,29 +120,25 @@ func (f *flusher) cut(changes *checkpoint.Batch) error {
 	f.filling.changes = changes
 	f.queue <- f.filling
 	f.filling = batch{}
-	select {
-	case <-f.failed:
-		return f.err
-	default:
-		return nil
-	}
+	return context.Cause(f.failure)
 }
 
 // close waits for the batches that have been cut.
 func (f *flusher) close() error {
 	close(f.queue)
-	f.worker.Wait()
+	f.workers.Wait()
 	f.filling.close()
-	return f.err
+	return context.Cause(f.failure)
 }
 
 func (b batch) close() {
 	for _, written := range b.files {
+		written.file.DropCache()
 		written.file.Close()
 	}
 }
 
-func (f *flusher) flush(b batch) error {
+func (f *flusher) syncAndReadBack(b batch) error {
 	if err := f.root.Sync(); err != nil {
 		return err
 	}
@@ -143,13 +154,7 @@ func (f *flusher) flush(b batch) error {
 		})
 	}
 	reading.Wait()
-	for _, written := range b.files {
-		written.file.DropCache()
-	}
-	if err := cmp.Or(errs[:]...); err != nil {
-		return err
-	}
-	return b.changes.Commit()
+	return cmp.Or(errs[:]...)
 }
 
 // reads turns the files to reading from the disk, and groups their chunks in runs, one for each read.

@@ -18,6 +18,7 @@ type receiver struct {
 	book     *manifest.Manifest
 	dirs     *dirCache
 	flusher  *flusher
+	maker    maker
 	firstNew manifest.ID
 	touched  map[manifest.ID]bool // directories whose attributes must be set at the end
 	doubted  map[manifest.ID]bool
@@ -49,13 +50,15 @@ func receive(d *Destination, book *manifest.Manifest) error {
 }
 
 func (r *receiver) applyAll(m *wire.Message) error {
+	defer r.maker.wait()
 	r.data = m.Data
 	for i, op := range m.Ops {
 		r.ahead = m.Ops[i:]
-		if r.current == nil {
-			r.dirs.trim()
-		} else if op.ID != r.current.id || op.Verb < wire.Shrink {
+		if r.current != nil && (op.ID != r.current.id || op.Verb < wire.Shrink) {
 			return malformed("a file was left unfinished")
+		}
+		if r.current == nil && r.maker.pending == 0 {
+			r.dirs.trim()
 		}
 		r.flusher.note()
 		if err := r.apply(op); err != nil {
@@ -147,7 +150,7 @@ func (r *receiver) create(op wire.Op) error {
 		Origin: op.Origin,
 	}
 	if op.Meta.Kind() == tree.Regular {
-		file, err := dir.Create(op.At.Name)
+		file, err := r.maker.create(dir, r.ahead)
 		if err != nil {
 			return err
 		}
