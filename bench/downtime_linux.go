@@ -132,7 +132,10 @@ func moveTo(host link.Host, flags ...string) string {
 	return run(moverCtl, append([]string{"transfer", "start", claim, "-n", namespace, "--to-node", nodeName(host), "--name", namespace}, flags...)...)
 }
 
-func cleanUp() { run(moverCtl, "transfer", "cleanup", namespace, "--yes") }
+func cleanUp() {
+	run(moverCtl, "transfer", "cleanup", namespace, "--yes")
+	kubectl("delete", "volumemove", namespace)
+}
 
 // moveAndReturn brings the claim back afterwards, off the clock and not over the link.
 func (db database) moveAndReturn() float64 {

@@ -124,7 +124,7 @@ func (a *app) verifyCommand() *cobra.Command {
 				return err
 			}
 			status, err := p.follow(ctx)
-			_ = p.onBoth(ctx, agent.Remove) // what is left behind expires
+			_ = onEach(ctx, p.ends(), agent.Remove) // what is left behind expires
 			if err != nil {
 				return errors.New("interrupted")
 			}

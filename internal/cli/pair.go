@@ -189,15 +189,13 @@ func (p *pair) start(ctx context.Context) (err error) {
 	if err := p.source.agent.Check(ctx, p.source.order); err != nil {
 		return fmt.Errorf("source: %w", err)
 	}
-	for _, e := range p.ends() { // the destination is first, so its Submit is its check
-		err := e.agent.Submit(ctx, e.order)
-		if err == nil {
-			continue
+	for i, e := range p.ends() { // the destination is first, so its Submit is its check
+		if err := e.agent.Submit(ctx, e.order); err != nil {
+			if err = fmt.Errorf("%s: %w", e.role(), err); opens {
+				return errors.Join(err, onEach(ctx, p.ends()[:i+1], agent.Cancel))
+			}
+			return err
 		}
-		if err = fmt.Errorf("%s: %w", e.role(), err); opens {
-			return errors.Join(err, p.cancel(ctx))
-		}
-		return err
 	}
 	return nil
 }
@@ -209,15 +207,15 @@ func (e *end) role() string {
 	return "destination"
 }
 
-// onBoth goes on after Ctrl-C, which is one of the reasons to call it.
-func (p *pair) onBoth(ctx context.Context, act func(agent, context.Context, string) error) error {
+// onEach goes on after Ctrl-C, which is one of the reasons to call it.
+func onEach(ctx context.Context, ends []*end, act func(agent, context.Context, string) error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*farewellLimit)
 	defer cancel()
 	var errs []error
-	for _, e := range p.ends() {
+	for _, e := range ends {
 		errs = append(errs, act(e.agent, ctx, e.order.ID))
 	}
 	return errors.Join(errs...)
 }
 
-func (p *pair) cancel(ctx context.Context) error { return p.onBoth(ctx, agent.Cancel) }
+func (p *pair) cancel(ctx context.Context) error { return onEach(ctx, p.ends(), agent.Cancel) }

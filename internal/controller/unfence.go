@@ -53,6 +53,8 @@ func (m *move) giveBack(ctx context.Context) (bool, error) {
 	}
 	if err := m.checkClaims(ctx); errors.Is(err, rebind.ErrClaimGone) {
 		return true, nil
+	} else if err != nil {
+		return false, err
 	}
 	settled, err := m.returnPods(ctx)
 	if !settled {

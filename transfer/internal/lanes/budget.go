@@ -35,7 +35,7 @@ const (
 	startOverAfter = 20 * time.Second
 )
 
-// sample is what was seen of a link in one tick.
+// sample is what was seen of a link in one tick, or in as many as it took to measure a round trip.
 type sample struct {
 	elapsed       time.Duration
 	rtt           time.Duration // the least; 0 if nothing was acknowledged
@@ -99,7 +99,7 @@ func (b *budget) heedDelay(s sample) {
 	queue, target := b.rtt-b.base, b.target()
 	trips := min(1, float64(s.elapsed)/float64(b.lag()))
 
-	if b.queuedFor += s.elapsed; queue < 3*target {
+	if b.queuedFor += min(s.elapsed, time.Second); queue < 3*target {
 		b.queuedFor = 0
 	}
 	switch {
@@ -113,7 +113,7 @@ func (b *budget) heedDelay(s sample) {
 	case b.boost > usualBoost && used: // the link was full a round trip and a half ago
 		b.cut(math.Pow(1+b.boost, -1.5), usualBoost)
 	default:
-		if used && queue < 2*target {
+		if b.peak == 0 || used && queue < 2*target {
 			b.peak = max(b.peak, b.steady)
 		}
 		// This settles where our own bytes in the queue take the target time, so

@@ -112,11 +112,42 @@ func TestARateThatIsNotUsedDoesNotGrow(t *testing.T) {
 	}
 }
 
+// Segments then leave, and are acknowledged, in different ticks.
+func TestTheLeastRateGrowsAgain(t *testing.T) {
+	k, now := newLink("", 100*ms), time.Now()
+	k.budget.steady = leastRate
+	for tick := range 40 {
+		var s sample
+		switch tick % 10 {
+		case 0:
+			s.offered = minSegment
+		case 4:
+			s.rtt = 100 * ms
+		}
+		now = now.Add(governTick)
+		k.observe(now, s)
+	}
+	if rate := k.conditions().rate; rate < 1.3*leastRate {
+		t.Errorf("the rate is %g", rate)
+	}
+}
+
+func TestAnotherFlowsQueueDoesNotWearAnUnusedRateAway(t *testing.T) {
+	b := newBudget(firstRate, 50*ms)
+	for range 5000 {
+		b.update(sample{elapsed: governTick, rtt: 62 * ms, offered: 1000})
+	}
+	if b.rate() < firstRate/4 {
+		t.Errorf("the rate is %g", b.rate())
+	}
+}
+
 func TestLimitedPipesOnALinkShareTheHighestLimit(t *testing.T) {
-	k, now := newLink(ms), time.Now().Add(time.Second)
+	k, now := newLink("", ms), time.Now().Add(time.Second)
 	low, high, free := &Pipe{}, &Pipe{}, &Pipe{}
-	k.claim(low, 1e6)
-	k.claim(high, 2e6)
+	k.claim(low, true, 1e6)
+	k.claim(high, true, 2e6)
+	k.claim(free, true, 0)
 	var pause time.Duration
 	for range 200 {
 		k.charge(low, now, 5000)

@@ -19,11 +19,7 @@ func (p *Pipe) SetRate(bytesPerSecond int64) {
 func (p *Pipe) applyLimit(sending bool) {
 	p.limit = p.wireLimit / p.overhead.factor()
 	p.pace.set(p.limit)
-	if sending {
-		p.link.claim(p, p.limit)
-	} else {
-		p.link.claim(p, 0)
-	}
+	p.link.claim(p, sending, p.limit)
 }
 
 // rate is the most that the pipe may send, in bytes a second, or 0 if only QUIC limits it.

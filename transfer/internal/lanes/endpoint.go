@@ -9,6 +9,7 @@ package lanes
 
 import (
 	"context"
+	"crypto"
 	"crypto/ed25519"
 	"crypto/hkdf"
 	"crypto/sha256"
@@ -55,6 +56,7 @@ type Endpoint struct {
 	socket    net.PacketConn
 	transport *quic.Transport
 	cert      tls.Certificate
+	key       crypto.PublicKey
 	ctx       context.Context
 	stop      context.CancelFunc
 	workers   sync.WaitGroup
@@ -63,7 +65,7 @@ type Endpoint struct {
 	accepted map[pipeID]*Pipe
 
 	linksMu sync.Mutex
-	links   map[string]*link // by the peer's address
+	links   map[string]*link
 }
 
 // Open binds address, such as ":7443" or ":0".
@@ -90,6 +92,7 @@ func Open(address string, key ed25519.PrivateKey) (*Endpoint, error) {
 		socket:    socket,
 		transport: &quic.Transport{Conn: coalescing(socket), ConnectionIDLength: 8, StatelessResetKey: (*quic.StatelessResetKey)(resetKey)},
 		cert:      cert,
+		key:       key.Public(),
 		accepted:  map[pipeID]*Pipe{},
 		links:     map[string]*link{},
 	}

@@ -22,7 +22,7 @@ const (
 
 // demand is what decides the number of lanes.
 type demand struct {
-	conditions     // with the pipe's own limit, if that is lower
+	conditions     // with the pipe's part of the rate
 	open       int // lanes
 	windows    int // their congestion windows, added up
 }
@@ -73,6 +73,7 @@ func (p *Pipe) govern() {
 			return
 		case <-p.roused:
 		}
+		p.forgetIdleTraffic()
 		for p.tick() {
 			select {
 			case <-p.ctx.Done():
@@ -80,6 +81,15 @@ func (p *Pipe) govern() {
 			case <-time.After(governTick):
 			}
 		}
+	}
+}
+
+// forgetIdleTraffic keeps keep-alives from being counted as the overhead of what comes next.
+func (p *Pipe) forgetIdleTraffic() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, l := range p.lanes {
+		l.refresh()
 	}
 }
 
@@ -105,7 +115,7 @@ func (p *Pipe) tick() bool {
 	p.applyLimit(sending)
 	d.conditions = p.link.conditions()
 	p.linkRate, p.patience = d.rate, max(3*d.rtt, 200*time.Millisecond)
-	if d.rate = p.rate(); p.out.unsent > 0 {
+	if d.rate = least(p.limit, d.rate/float64(max(d.senders, 1))); p.out.unsent > 0 {
 		p.setWanted(laneCount(p.wanted, d))
 	}
 	p.canDispatch.Signal() // a segment may have become overdue
@@ -129,9 +139,6 @@ func (p *Pipe) dialMissing() bool {
 type overhead struct{ payload, wire float64 }
 
 func (o *overhead) add(payload int, wire int64) {
-	if payload == 0 && wire < minSegment {
-		return // only acknowledgements and keep-alives
-	}
 	keep := overheadSpan / (overheadSpan + float64(payload))
 	o.payload, o.wire = keep*o.payload+float64(payload), keep*o.wire+float64(wire)
 }

@@ -34,6 +34,7 @@ func (p pacer) charge(now time.Time, bytes int) time.Duration {
 // link is the way to one peer. All the pipes on it share one budget, and those
 // with a rate limit stay together within the highest of their limits.
 type link struct {
+	name  string
 	users int // guarded by the endpoint's linksMu
 
 	mu       sync.Mutex
@@ -45,32 +46,37 @@ type link struct {
 	limited  pacer
 }
 
-func newLink(rtt time.Duration) *link {
+func newLink(name string, rtt time.Duration) *link {
 	k := &link{
-		budget: newBudget(firstRate, rtt), pace: newPacer(), seenFrom: time.Now(),
+		name: name, budget: newBudget(firstRate, rtt), pace: newPacer(), seenFrom: time.Now(),
 		limits: map[*Pipe]float64{}, limited: newPacer(),
 	}
 	k.pace.set(k.budget.rate())
 	return k
 }
 
+// useLink knows a peer by its key, since it may have several addresses, unless
+// that is our own, which all who share a secret have.
 func (e *Endpoint) useLink(conn *quic.Conn) *link {
+	name := conn.RemoteAddr().String()
+	if key := peerKey(conn.ConnectionState().TLS); !key.Equal(e.key) {
+		name = string(key)
+	}
 	e.linksMu.Lock()
 	defer e.linksMu.Unlock()
-	address := conn.RemoteAddr().String()
-	if e.links[address] == nil {
-		e.links[address] = newLink(conn.ConnectionStats().MinRTT)
+	if e.links[name] == nil {
+		e.links[name] = newLink(name, conn.ConnectionStats().MinRTT)
 	}
-	e.links[address].users++
-	return e.links[address]
+	e.links[name].users++
+	return e.links[name]
 }
 
 func (e *Endpoint) leaveLink(p *Pipe) {
-	p.link.claim(p, 0)
+	p.link.claim(p, false, 0)
 	e.linksMu.Lock()
 	defer e.linksMu.Unlock()
 	if p.link.users--; p.link.users == 0 {
-		delete(e.links, p.remote.String())
+		delete(e.links, p.link.name)
 	}
 }
 
@@ -78,13 +84,14 @@ func (e *Endpoint) leaveLink(p *Pipe) {
 type conditions struct {
 	rate      float64 // bytes a second, or 0 on a short link
 	settled   bool
+	senders   int
 	base, rtt time.Duration
 }
 
 func (k *link) conditions() conditions {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return conditions{k.budget.rate(), k.budget.settled(), k.budget.base, k.budget.rtt}
+	return conditions{k.budget.rate(), k.budget.settled(), len(k.limits), k.budget.base, k.budget.rtt}
 }
 
 // observe adds what one pipe has seen since it last reported.
@@ -95,8 +102,7 @@ func (k *link) observe(now time.Time, s sample) {
 	k.seen.packets += s.packets
 	k.seen.lost += s.lost
 	k.seen.rtt = least(k.seen.rtt, s.rtt)
-	if k.seen.elapsed = now.Sub(k.seenFrom); k.seen.elapsed >= governTick*3/4 {
-		k.seen.elapsed = min(k.seen.elapsed, 4*governTick) // the rest was spent idle
+	if k.seen.elapsed = now.Sub(k.seenFrom); k.seen.elapsed >= governTick*3/4 && k.seen.rtt > 0 {
 		k.budget.update(k.seen)
 		k.pace.set(k.budget.rate())
 		k.seen, k.seenFrom = sample{}, now
@@ -111,11 +117,11 @@ func least[T time.Duration | float64](a, b T) T {
 	return min(a, b)
 }
 
-// claim notes the limit under which a pipe is sending, or 0 if it has none or is idle.
-func (k *link) claim(p *Pipe, limit float64) {
+// claim notes whether a pipe is sending, and its limit or 0.
+func (k *link) claim(p *Pipe, sending bool, limit float64) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.limits[p] = limit; limit == 0 {
+	if k.limits[p] = limit; !sending {
 		delete(k.limits, p)
 	}
 	highest := 0.0
