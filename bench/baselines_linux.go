@@ -52,8 +52,8 @@ func (r rsync) between(a, b link.Host, from, to string) (result rsyncResult) {
 	return result
 }
 
-func (r rsync) over(shape link.Shape, from, to string) rsyncResult {
-	pair := must(link.NewPair(shape))
+func (b *bench) rsyncOver(r rsync, shape link.Shape, from, to string) rsyncResult {
+	pair := b.newPair(shape)
 	defer pair.Close()
 	return r.between(pair.A, pair.B, from, to)
 }
@@ -62,7 +62,7 @@ func (b *bench) rsyncOnce(r rsync, shape link.Shape, v volume) rsyncResult {
 	dir := b.newDir()
 	defer shed(dir)
 	v.warm()
-	return r.over(shape, v.dir, dir)
+	return b.rsyncOver(r, shape, v.dir, dir)
 }
 
 // rsync is a contender that runs to its end.
@@ -84,14 +84,14 @@ func (b *bench) cp(v volume) func() float64 {
 }
 
 // rawQUIC sends bytes from memory to nowhere, over four quic-go connections.
-func rawQUIC(shape link.Shape, bytes float64) func() float64 {
+func (b *bench) rawQUIC(shape link.Shape, bytes float64) func() float64 {
 	const connections, window = 4, 32 << 20
 	config := &quic.Config{
 		InitialStreamReceiveWindow: window, MaxStreamReceiveWindow: window,
 		InitialConnectionReceiveWindow: window, MaxConnectionReceiveWindow: window,
 	}
 	return func() float64 {
-		pair := must(link.NewPair(shape))
+		pair := b.newPair(shape)
 		defer pair.Close()
 		client, server := transportOn(pair.A), transportOn(pair.B)
 		defer closeTransport(client)

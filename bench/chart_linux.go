@@ -23,7 +23,7 @@ type bar struct {
 }
 
 func (c chart) svg() string {
-	const width, margin, labels, longest, line = 720, 16, 170, 460, 22
+	const width, margin, labels, longest, line = 760, 16, 240, 440, 22
 	var body strings.Builder
 	y := margin
 	write := func(x int, style, text string) {

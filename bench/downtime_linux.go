@@ -80,9 +80,15 @@ func (b *bench) downtime() (t table) {
 
 	gaps := b.inTurn("seconds without a commit", db.deletePod, db.moveAndReturn)
 	byHand := db.stopAndRsync()
-	coldMiB := b.size(4096, 256)
-	run("test/trees/make-tree", "random", filepath.Join(claimDir(source, claim), "cold"), strconv.Itoa(coldMiB))
+	const coldCopies = 4
+	coldDir := filepath.Join(claimDir(source, claim), "cold")
+	check(os.Mkdir(coldDir, 0o755))
+	for i := range coldCopies {
+		run("cp", "-a", b.postgres().dir, filepath.Join(coldDir, strconv.Itoa(i)))
+	}
+	coldBytes := diskUse(coldDir)
 	cold := b.inTurn("the same with cold files", db.moveAndReturn)[0]
+	time.Sleep(3 * db.load)
 	unprepared := db.overLink(func() { log.Print(moveTo(target)) })
 	cleanUp()
 
@@ -93,10 +99,10 @@ func (b *bench) downtime() (t table) {
 	})
 	t.faster("The same", gaps[1], "stop, `rsync -az`, start (one run)", byHand, 0)
 	t.add(row{
-		name: "With " + size(float64(coldMiB)*mib) + " of cold files", ours: duration(cold), other: "without: " + duration(gaps[1]),
+		name: "With " + size(coldBytes) + " of cold files", ours: duration(cold), other: "without: " + duration(gaps[1]),
 		result: percent(cold/gaps[1]-1) + " more", target: "under 20%", met: cold < 1.2*gaps[1],
 	})
-	t.add(row{name: "The same, with no checkpoint since the move began (one run)", ours: duration(unprepared)})
+	t.add(row{name: "The same by a plain `transfer start`, with no `CHECKPOINT` and " + duration(3*db.load.Seconds()) + " of load before it (one run)", ours: duration(unprepared)})
 	return t
 }
 

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"volume-mover/test/wan/link"
 )
 
 // bench is the settings of a run, and the directory that it works in.
@@ -23,6 +25,7 @@ type bench struct {
 	runs    int
 	quick   bool
 	scratch string // for one group's copies
+	seed    uint64 // of the loss pattern, which all contenders in a run share
 }
 
 type group struct {
@@ -70,8 +73,9 @@ func (b *bench) run(names []string, write bool) (err error) {
 	if b.dir, err = filepath.Abs(b.dir); err != nil {
 		return err
 	}
-	// Ctrl-C ends the programs that are running, and their failure then ends the run tidily.
-	signal.Notify(interrupts, os.Interrupt, syscall.SIGPIPE)
+	// A signal ends the run, tidily, before the next contender.
+	signal.Notify(interrupts, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed pipe must not skip the clean-up
 	for _, name := range names {
 		results, err := b.measure(groups[slices.Index(known, name)])
 		if err != nil {
@@ -94,9 +98,6 @@ var interrupts = make(chan os.Signal, 1)
 type failure struct{ error }
 
 func check(err error) {
-	if len(interrupts) > 0 {
-		err = errors.New("interrupted")
-	}
 	if err != nil {
 		panic(failure{err})
 	}
@@ -121,6 +122,11 @@ func (b *bench) measure(g group) (_ table, err error) {
 	check(os.MkdirAll(b.dir, 0o755))
 	b.scratch = must(os.MkdirTemp(b.dir, "copies-"))
 	return g.measure(b), nil
+}
+
+func (b *bench) newPair(shape link.Shape) *link.Pair {
+	shape.Seed = b.seed
+	return must(link.NewPair(shape))
 }
 
 // size picks between the full run's figure and the quick one's.
@@ -153,8 +159,11 @@ func timed(work func()) float64 {
 // inTurn runs the contenders one after another, b.runs times over, and returns the median of each.
 func (b *bench) inTurn(what string, contenders ...func() float64) []float64 {
 	figures := make([][]float64, len(contenders))
-	for range b.runs {
+	for b.seed = 1; b.seed <= uint64(b.runs); b.seed++ {
 		for i, contender := range contenders {
+			if len(interrupts) > 0 {
+				check(errors.New("interrupted"))
+			}
 			figures[i] = append(figures[i], contender())
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -24,18 +23,19 @@ var lan = link.Shape{MTU: 1500}
 
 // far is the link from Germany to South Africa, with a loss in percent.
 func far(loss float64) link.Shape {
-	return link.Shape{Mbit: 200, RTT: 170 * time.Millisecond, Queue: 50 * time.Millisecond, Loss: loss, MTU: 1500, Seed: 1}
+	return link.Shape{Mbit: 200, RTT: 170 * time.Millisecond, Queue: 50 * time.Millisecond, Loss: loss, MTU: 1500}
 }
 
 // agents is two fresh mover-agents at the ends of a new link. mover-ctl runs beside the source's.
 type agents struct {
 	*link.Pair
 	dir       string
+	source    volume
 	processes []*exec.Cmd
 }
 
 func (b *bench) startAgents(shape link.Shape, source volume) *agents {
-	a := &agents{Pair: must(link.NewPair(shape)), dir: b.newDir()}
+	a := &agents{Pair: b.newPair(shape), dir: b.newDir(), source: source}
 	started := false
 	defer func() {
 		if !started {
@@ -43,7 +43,13 @@ func (b *bench) startAgents(shape link.Shape, source volume) *agents {
 		}
 	}()
 	check(errors.Join(os.WriteFile(a.path("secret"), []byte(run(moverCtl, "secret")), 0o600), os.Mkdir(a.path("copies"), 0o755)))
-	for host, root := range map[link.Host]string{a.A: source.dir, a.B: a.path("copies")} {
+	a.startProcesses()
+	started = true
+	return a
+}
+
+func (a *agents) startProcesses() {
+	for host, root := range map[link.Host]string{a.A: a.source.dir, a.B: a.path("copies")} {
 		cmd := host.Command("bin/mover-agent", "--state-dir", a.stateDir(host), "--root", root, "--secret-file", a.path("secret"))
 		check(cmd.Start())
 		a.processes = append(a.processes, cmd)
@@ -53,19 +59,22 @@ func (b *bench) startAgents(shape link.Shape, source volume) *agents {
 			}
 		}
 	}
-	started = true
-	return a
 }
 
 func (a *agents) path(name string) string { return filepath.Join(a.dir, name) }
 
 func (a *agents) stateDir(host link.Host) string { return a.path("state-" + host.IP) }
 
-func (a *agents) stop() {
+func (a *agents) stopProcesses() {
 	for _, cmd := range a.processes {
 		_ = cmd.Process.Signal(syscall.SIGTERM) // Close deals with one that this misses
 		_ = cmd.Wait()
 	}
+	a.processes = nil
+}
+
+func (a *agents) stop() {
+	a.stopProcesses()
 	a.Close()
 	shed(a.dir)
 }
@@ -116,7 +125,7 @@ func (a *agents) memory(field string) (bytes float64) {
 // checkpointBytes is the space that the larger of the two agents' checkpoints takes on the disk.
 func (a *agents) checkpointBytes() (bytes float64) {
 	for _, host := range []link.Host{a.A, a.B} {
-		bytes = max(bytes, must(strconv.ParseFloat(strings.Fields(run("du", "-sB1", a.stateDir(host)))[0], 64)))
+		bytes = max(bytes, diskUse(a.stateDir(host)))
 	}
 	return bytes
 }

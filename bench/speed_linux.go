@@ -49,7 +49,9 @@ func (b *bench) longLink() (t table) {
 		name := v.String() + ", 0.1% loss"
 		t.faster(name, took[0], "`rsync -az`"+scaled[cubic], took[2], 10)
 		t.faster(name, took[0], "`rsync -az` over BBR"+scaled[bbr], took[1], beatBBR)
-		chart.sets = append(chart.sets, barSet{v.name, []bar{{"volume-mover", took[0]}, {"rsync -az over BBR", took[1]}, {"rsync -az", took[2]}}})
+		chart.sets = append(chart.sets, barSet{v.name, []bar{
+			{"volume-mover", took[0]}, {"rsync -az over BBR" + scaled[bbr], took[1]}, {"rsync -az" + scaled[cubic], took[2]},
+		}})
 		overflow := median(overflows)
 		t.add(row{name: name + ": packets lost to a full queue", result: percent(overflow), target: "under 2%", met: overflow < 0.02})
 		overflows = nil
@@ -76,7 +78,7 @@ func (b *bench) shortLink() (t table) {
 	}
 
 	v := b.random()
-	took := b.inTurn(v.String(), b.mover(lan, v), b.rsync(exact, lan, v), rawQUIC(lan, v.bigFileSize()))
+	took := b.inTurn(v.String(), b.mover(lan, v), b.rsync(exact, lan, v), b.rawQUIC(lan, v.bigFileSize()))
 	either := took[0] <= took[1] || took[2]/took[0] >= 0.7
 	t.add(comparison(v.String(), took[0], "`rsync -aHAXS`", took[1]).against("1x, or the next", either))
 	t.add(comparison(v.String(), took[0], "raw quic-go", took[2]).against("0.7x, or the last", either))
@@ -125,13 +127,15 @@ func (b *bench) afterChanges(v volume, change func()) (seconds, wireBytes, rsync
 	var wire []float64
 	took := b.inTurn(v.String(), func() float64 {
 		change()
+		a.stopProcesses() // or their lanes would be open already, and rsync's connection not
+		a.startProcesses()
 		v.warm()
 		before := a.wireBytes()
 		defer func() { wire = append(wire, a.wireBytes()-before) }()
 		return a.copy(v)
 	}, func() float64 {
 		volume{dir: rsyncCopy}.warm()
-		return rsync{flags: "-az --delete"}.over(far(0.1), v.dir, rsyncCopy).seconds
+		return b.rsyncOver(rsync{flags: "-az --delete"}, far(0.1), v.dir, rsyncCopy).seconds
 	})
 	a.compare(v)
 	return took[0], median(wire), took[1]

@@ -75,6 +75,10 @@ func cachedBytes(path string) float64 {
 	return float64(stat.Cache) * float64(os.Getpagesize())
 }
 
+func diskUse(dir string) float64 {
+	return must(strconv.ParseFloat(strings.Fields(run("du", "-sB1", dir))[0], 64))
+}
+
 // shed frees most of a copy's space. Its small files stay until the group ends,
 // since ext4 is slow to make files where many have just been deleted.
 func shed(dir string) {

@@ -19,8 +19,6 @@ const (
 	batchBytes      = 32 << 20
 	overwriteWeight = 3
 	batchAge        = 2 * time.Second
-	// One reader checks what it has read while the other waits for the disk.
-	readers = 2
 )
 
 type writtenChunk struct {
@@ -47,7 +45,7 @@ type flusher struct {
 	root     *tree.Dir
 	seed     uint64
 	maxFiles int
-	readers  [readers]tree.Reader
+	readers  [2]tree.Reader // one checks what it has read while the other waits for the disk
 
 	filling batch
 	// The receiver writes to queue and closes it. The checker does so with checked.
@@ -62,7 +60,7 @@ func newFlusher(root *tree.Dir, seed uint64) *flusher {
 	f.failure, f.fail = context.WithCancelCause(context.Background())
 	var limit syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil { // a batch keeps its files open
-		f.maxFiles = int(min(max(limit.Cur/8, 64), 8192))
+		f.maxFiles = int(min(max(limit.Cur/12, 64), 8192))
 	}
 	f.workers.Go(func() {
 		defer close(f.checked)
@@ -143,10 +141,14 @@ func (f *flusher) syncAndReadBack(b batch) error {
 		return err
 	}
 	reads, runs := b.reads()
-	var errs [readers]error
+	half := len(reads) / 2
+	if half > 0 && reads[half].File == reads[half-1].File && !reads[half].File.Shareable() {
+		half = 0
+	}
+	var errs [2]error
 	var reading sync.WaitGroup
-	for reader := range readers {
-		from, to := len(reads)*reader/readers, len(reads)*(reader+1)/readers
+	for reader, part := range [2][2]int{{0, half}, {half, len(reads)}} {
+		from, to := part[0], part[1]
 		reading.Go(func() {
 			errs[reader] = f.readers[reader].Each(reads[from:to], func(i int, data []byte) error {
 				return f.check(reads[from+i].File, runs[from+i], data)

@@ -19,6 +19,13 @@ func (f *File) BypassCache() {
 	}
 }
 
+// Shareable reports whether several goroutines may read the file at once. They
+// may once a direct read has worked, since no read then changes how the next is made.
+func (f *File) Shareable() bool {
+	_, err := f.ReadAt(NewBuffer(1), 0, pageSize)
+	return err == nil && f.direct
+}
+
 // DropCache evicts the file's clean pages. It is advice, and may do nothing.
 func (f *File) DropCache() { _ = unix.Fadvise(f.fd, 0, 0, unix.FADV_DONTNEED) }
 
