@@ -63,7 +63,7 @@ func (b *bench) downtime() (t table) {
 	check(workload.BuildImage(image))
 	run(testbed, "load", image)
 	run(testbed, "load", "dist/image.tar")
-	run(moverCtl, "install")
+	withLink(func() { run(moverCtl, "install") }) // which replica of the controller leads depends on it
 	kubectl("create", "namespace", namespace)
 	defer func() { _ = exec.Command("kubectl", "delete", "namespace", namespace).Run() }()
 	apply(workload.ClaimOn(nodeName(source), claim) + workload.Postgres("pg"))
@@ -123,10 +123,15 @@ func (db database) underLoad() {
 	time.Sleep(db.load)
 }
 
-func (db database) overLink(interrupt func()) float64 {
+func withLink(work func()) {
 	undo := must(link.Splice(far(0.1), "fabric", "to-"+nodeName(target)))
 	defer func() { check(undo()) }()
-	return db.gap(interrupt)
+	work()
+}
+
+func (db database) overLink(interrupt func()) (gap float64) {
+	withLink(func() { gap = db.gap(interrupt) })
+	return gap
 }
 
 func (db database) deletePod() float64 {

@@ -67,15 +67,19 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err := corev1.AddToScheme(scheme); err != nil {
 		return err
 	}
+	lease, err := newLease(config)
+	if err != nil {
+		return err
+	}
 	mgr, err := manager.New(config, manager.Options{
-		Scheme:                        scheme,
-		Cache:                         cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
-		Metrics:                       metricsserver.Options{BindAddress: "0"},
-		HealthProbeBindAddress:        options.HealthAddress,
-		LeaderElection:                options.LeaderElect,
-		LeaderElectionID:              "mover-controller",
-		LeaderElectionNamespace:       api.Namespace,
-		LeaderElectionReleaseOnCancel: true,
+		Scheme:                              scheme,
+		Cache:                               cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
+		Metrics:                             metricsserver.Options{BindAddress: "0"},
+		HealthProbeBindAddress:              options.HealthAddress,
+		LeaderElection:                      options.LeaderElect,
+		LeaderElectionID:                    lease.Describe(),
+		LeaderElectionResourceLockInterface: lease,
+		LeaderElectionReleaseOnCancel:       true,
 	})
 	if err != nil {
 		return err
