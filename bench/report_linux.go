@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"path"
 	"strings"
 )
 
@@ -97,6 +98,7 @@ func (t table) publish(group string) error {
 		if err := os.WriteFile(chartFile, []byte(t.chart.svg()), 0o644); err != nil {
 			return err
 		}
+		opening += fmt.Sprintf("![%s](%s)\n\n", t.chart.title, path.Base(chartFile))
 	}
 	return os.WriteFile(manual, []byte(before+opening+t.markdown(true)+closing+after), 0o644)
 }
