@@ -3,25 +3,44 @@ package rebind
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+// ParkingClaim names the claim, in the ParkingNamespace, for which a fenced volume
+// is reserved. A caller that creates it can mount the volume behind the fence.
+func (r Rebinder) ParkingClaim(b Binding) string {
+	return fmt.Sprintf("%s-%.8s", r.parkingPrefix(), b.ClaimUID)
+}
+
+func (r Rebinder) parkingPrefix() string { return "parked-" + string(r.OwnerUID) }
+
 // parkingRef reserves a volume for a claim that does not exist. With no
 // claimRef at all, the binder would bind it straight back.
-func (r Rebinder) parkingRef() *corev1.ObjectReference {
-	return &corev1.ObjectReference{
-		APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: r.ParkingNamespace, Name: "parked-" + string(r.OwnerUID),
-	}
+func (r Rebinder) parkingRef(b Binding) *corev1.ObjectReference {
+	return Reservation(r.ParkingNamespace, r.ParkingClaim(b))
+}
+
+// Reservation is the claimRef of a volume that waits for a claim of that name.
+func Reservation(namespace, claim string) *corev1.ObjectReference {
+	return &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: namespace, Name: claim}
 }
 
 func (r Rebinder) isParked(pv *corev1.PersistentVolume) bool {
-	ref, parking := pv.Spec.ClaimRef, r.parkingRef()
-	return ref != nil && ref.Namespace == parking.Namespace && ref.Name == parking.Name
+	ref := pv.Spec.ClaimRef
+	return ref != nil && ref.Namespace == r.ParkingNamespace && strings.HasPrefix(ref.Name, r.parkingPrefix())
+}
+
+// Keeps reports whether a volume is one that this owner has locked and parked.
+func (r Rebinder) Keeps(pv *corev1.PersistentVolume) bool {
+	_, ours := r.holds(pv)
+	return ours && r.isParked(pv)
 }
 
 // Fence parks a locked volume, and reports whether the claim has become Lost.
@@ -41,7 +60,7 @@ func (r Rebinder) Fence(ctx context.Context, b Binding, number int64) (bool, err
 		if pv, err = r.original(ctx, b); err != nil {
 			return false, err
 		}
-		pv.Spec.ClaimRef, pv.Spec.PersistentVolumeReclaimPolicy = r.parkingRef(), corev1.PersistentVolumeReclaimRetain
+		pv.Spec.ClaimRef, pv.Spec.PersistentVolumeReclaimPolicy = r.parkingRef(b), corev1.PersistentVolumeReclaimRetain
 		metav1.SetMetaDataAnnotation(&pv.ObjectMeta, fenceAnnotation, strconv.FormatInt(number, 10))
 		if pv, err = r.update(ctx, pv); err != nil {
 			return false, err
@@ -51,8 +70,7 @@ func (r Rebinder) Fence(ctx context.Context, b Binding, number int64) (bool, err
 }
 
 func (r Rebinder) isFenced(pv *corev1.PersistentVolume, number int64) bool {
-	_, ours := r.holds(pv)
-	return ours && r.isParked(pv) && pv.Annotations[fenceAnnotation] == strconv.FormatInt(number, 10)
+	return r.Keeps(pv) && pv.Annotations[fenceAnnotation] == strconv.FormatInt(number, 10)
 }
 
 // Fenced reports whether the fence with this number is still in place.
@@ -76,7 +94,7 @@ func (r Rebinder) Fenced(ctx context.Context, b Binding, number int64) (bool, er
 func (r Rebinder) Unfence(ctx context.Context, b Binding, before *corev1.PersistentVolume) (bool, error) {
 	pv, err := r.volume(ctx, b.Volume)
 	if err == nil && pv == nil {
-		return r.recreate(ctx, b, before)
+		return r.restore(ctx, b, before)
 	}
 	held, ours := r.holds(pv)
 	if err != nil || !ours {
@@ -102,7 +120,7 @@ func (r Rebinder) Unfence(ctx context.Context, b Binding, before *corev1.Persist
 	return bound, err
 }
 
-func (r Rebinder) recreate(ctx context.Context, b Binding, before *corev1.PersistentVolume) (done bool, err error) {
+func (r Rebinder) restore(ctx context.Context, b Binding, before *corev1.PersistentVolume) (done bool, err error) {
 	if _, err := r.claim(ctx, b); errors.Is(err, ErrClaimGone) {
 		return true, nil
 	}

@@ -41,13 +41,24 @@ func (r Rebinder) setLock(pv *corev1.PersistentVolume) error {
 	if pv.Spec.ClaimRef == nil {
 		return fmt.Errorf("volume %s has no claim", pv.Name)
 	}
-	raw, err := json.Marshal(lock{lockVersion, r.Owner, r.OwnerUID, *pv.Spec.ClaimRef, pv.Spec.PersistentVolumeReclaimPolicy})
+	return r.writeLock(pv, lock{ClaimRef: *pv.Spec.ClaimRef, Policy: pv.Spec.PersistentVolumeReclaimPolicy})
+}
+
+func (r Rebinder) writeLock(pv *corev1.PersistentVolume, held lock) error {
+	held.Version, held.Owner, held.OwnerUID = lockVersion, r.Owner, r.OwnerUID
+	raw, err := json.Marshal(held)
 	if err != nil {
 		return err
 	}
 	metav1.SetMetaDataAnnotation(&pv.ObjectMeta, lockAnnotation, string(raw))
 	pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain
 	return nil
+}
+
+// ClearLock removes any owner's lock from a copy of a volume, for the caller to write.
+func ClearLock(pv *corev1.PersistentVolume) {
+	delete(pv.Annotations, lockAnnotation)
+	delete(pv.Annotations, fenceAnnotation)
 }
 
 // Unlock gives up the volume that now has the binding's name. It restores the
@@ -75,8 +86,7 @@ func (r Rebinder) Unlock(ctx context.Context, b Binding) error {
 			pv.Spec.PersistentVolumeReclaimPolicy = held.Policy
 		}
 	}
-	delete(pv.Annotations, lockAnnotation)
-	delete(pv.Annotations, fenceAnnotation)
+	ClearLock(pv)
 	_, err = r.update(ctx, pv)
 	return err
 }

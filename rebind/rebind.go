@@ -1,9 +1,9 @@
 // Package rebind fences a PersistentVolumeClaim, and points it at another volume.
 //
-// The order of calls is Lock, Fence, and then either Unfence or Swap, and last
-// Unlock. Every call decides from live reads and is safe to repeat, so a caller
-// that crashes repeats the one that it was in. A call that returns false has
-// more to wait for, and should be made again.
+// The order of calls is Lock, Fence, then one of Unfence, Swap and Recreate, and
+// last Unlock. Every call decides from live reads and is safe to repeat, so a
+// caller that crashes repeats the one that it was in. A call that returns false
+// has more to wait for, and should be made again.
 //
 // From Lock to Unlock the volume's reclaim policy is Retain, so that nothing
 // Kubernetes does in between can delete data.
@@ -69,6 +69,9 @@ type lock struct {
 	OwnerUID types.UID                            `json:"ownerUID"`
 	ClaimRef corev1.ObjectReference               `json:"claimRef"`
 	Policy   corev1.PersistentVolumeReclaimPolicy `json:"policy"`
+	// Capacity and AccessModes are the true ones of a volume that Recreate has reserved.
+	Capacity    corev1.ResourceList                 `json:"capacity,omitempty"`
+	AccessModes []corev1.PersistentVolumeAccessMode `json:"accessModes,omitempty"`
 }
 
 func readLock(pv *corev1.PersistentVolume) (lock, bool) {

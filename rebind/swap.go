@@ -57,8 +57,7 @@ func (r Rebinder) Swap(ctx context.Context, b Binding, swap Swap) (bool, error) 
 
 // retire frees the volume's name, once a copy of the object keeps track of its data.
 func (r Rebinder) retire(ctx context.Context, pv *corev1.PersistentVolume, swap Swap) error {
-	_, ours := r.holds(pv)
-	if !ours || !r.isParked(pv) {
+	if !r.Keeps(pv) {
 		return fmt.Errorf("%w: the fence on %s was lifted, so it may hold newer data than the copy", ErrVolumeChanged, pv.Name)
 	}
 	if pv.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain {
@@ -128,17 +127,17 @@ func merged(base, over map[string]string) map[string]string {
 	return all
 }
 
-// Reclaim has the provisioner delete the old data that a Swap left parked under
+// Reclaim has the provisioner delete the old data that a Swap or a Recreate left parked under
 // name, and reports whether that volume is gone.
 func (r Rebinder) Reclaim(ctx context.Context, name string) (bool, error) {
 	pv, err := r.volume(ctx, name)
 	if err != nil || pv == nil {
 		return err == nil, err
 	}
-	if _, ours := r.holds(pv); !ours || !r.isParked(pv) {
+	if !r.Keeps(pv) {
 		return false, fmt.Errorf("%w: %s is not parked any more", ErrVolumeChanged, name)
 	}
-	if pv.Spec.ClaimRef.UID != "" && pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
+	if pv.Spec.ClaimRef.UID == r.OwnerUID && pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
 		return false, nil
 	}
 	// A UID that no claim has makes the volume Released.

@@ -14,7 +14,6 @@ import (
 
 	"volume-mover/transfer/internal/fault"
 	"volume-mover/transfer/internal/lanes"
-	"volume-mover/transfer/internal/mirror"
 	"volume-mover/transfer/internal/tree"
 )
 
@@ -114,6 +113,11 @@ func (a *Agent) Close() error {
 // Addr is the agent's UDP address.
 func (a *Agent) Addr() net.Addr { return a.endpoint.Addr() }
 
+// Ping returns the round trip to a peer, which needs no order to answer.
+func (a *Agent) Ping(ctx context.Context, peer Peer) (time.Duration, error) {
+	return a.endpoint.Ping(ctx, peer.Addresses, a.peerKey(Order{Peer: peer}))
+}
+
 func (a *Agent) job(id string) *job {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -145,7 +149,7 @@ func (a *Agent) Check(_ context.Context, order Order) error {
 	for _, j := range a.allJobs() {
 		other, underWay := j.underWay()
 		switch {
-		case other.ID == order.ID && (other.Role != order.Role || other.Dir != order.Dir):
+		case other.ID == order.ID && !other.sameDirectory(order):
 			return fault.New(fault.Invalid, "transfer %s is about another directory; use another ID", order.ID)
 		case other.ID == order.ID || !underWay || other.Mode == Compare:
 		case (order.writes() || other.writes()) && overlap(order.Dir, other.Dir):
@@ -161,8 +165,8 @@ func (a *Agent) Check(_ context.Context, order Order) error {
 }
 
 // Submit starts a transfer, or updates it. An order for the current round
-// changes the peer, the pins and the rate limit, and until the ends have met also
-// Overwrite and Devices. One for an earlier round changes nothing.
+// changes the peer, the pins, the limits and a mount's path, and until the ends
+// have met also Overwrite and Devices. One for an earlier round changes nothing.
 func (a *Agent) Submit(ctx context.Context, order Order) error {
 	a.orders.Lock()
 	defer a.orders.Unlock()
@@ -243,26 +247,6 @@ func (a *Agent) remove(id string) error {
 	delete(a.jobs, id)
 	a.mu.Unlock()
 	return errors.Join(j.close(), a.state.remove(id))
-}
-
-// Erase deletes a directory and all in it, provided that it is still the one
-// that a pin from [Status] identifies. One that is gone already is no error.
-func (a *Agent) Erase(dir, pin string) error {
-	location, err := a.locate(dir)
-	if err != nil {
-		return err
-	}
-	switch identity, err := identify(location); {
-	case tree.Vanished(err):
-		return nil
-	case err != nil:
-		return err
-	case identity != pin:
-		return fault.New(fault.Replaced, "%s is not the directory that was moved; look at it, and delete it by hand", tree.Quote(dir))
-	case location.Dir == location.Root:
-		return fault.New(fault.Invalid, "%s is a root of the agent; delete it by hand", tree.Quote(dir))
-	}
-	return mirror.DestinationFault(location.Erase())
 }
 
 func (a *Agent) expireRegularly() {

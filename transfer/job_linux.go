@@ -162,11 +162,12 @@ func (j *job) submit(order Order) error {
 			r.Order, r.Round, j.trouble = order, round{}, nil
 		}
 		r.Order.Peer, r.Order.RateLimit, r.Order.Pins = order.Peer, order.RateLimit, order.Pins
+		r.Order.Dir, r.Order.KeepFree = order.Dir, order.KeepFree
 		if r.Round.Begun.IsZero() {
 			r.Order.Overwrite, r.Order.Devices = order.Overwrite, order.Devices
 		}
 	})
-	superseded := j.working != 0 && j.working < order.Round
+	superseded := j.working != 0 && (j.working < order.Round || order.Dir != current.Dir)
 	j.mu.Unlock()
 	switch {
 	case err != nil || pipe == nil:

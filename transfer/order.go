@@ -49,8 +49,11 @@ type Order struct {
 	ID   string
 	Role Role
 	// Dir is an absolute path at or below one of the agent's roots.
-	Dir  string
-	Peer Peer
+	Dir string
+	// Mounted says that Dir is where a volume is mounted. While nothing is, the
+	// transfer waits. A later order may name another mount of the same volume.
+	Mounted bool
+	Peer    Peer
 
 	// Round counts from 1. A round runs once: when it has ended, nothing is
 	// written until an order with a higher number comes.
@@ -65,6 +68,8 @@ type Order struct {
 	// RateLimit is in bytes a second on the wire; 0 is none. Transfers with a
 	// limit that run at once to one peer also stay, together, within the highest.
 	RateLimit int64
+	// KeepFree has a destination wait, rather than leave fewer bytes free on its disk.
+	KeepFree int64
 	// Pins, from an earlier [Status], stand in for a checkpoint that was lost.
 	Pins Pins
 }
@@ -109,10 +114,15 @@ func (o Order) validate() error {
 
 func (o Order) writes() bool { return o.Role == Destination && o.Mode != Compare }
 
+// sameDirectory reports whether two orders can be for the same end of one transfer.
+func (o Order) sameDirectory(other Order) bool {
+	return o.Role == other.Role && (o.Dir == other.Dir || o.Mounted && other.Mounted)
+}
+
 // forPeer is the same order as the other end sees it, but for our addresses.
 func (o Order) forPeer() Order {
 	peer := o
-	peer.Dir, peer.Peer = o.Peer.Dir, Peer{Dir: o.Dir}
+	peer.Dir, peer.Mounted, peer.Peer = o.Peer.Dir, false, Peer{Dir: o.Dir}
 	if peer.Role = Source; o.Role == Source {
 		peer.Role = Destination
 	}

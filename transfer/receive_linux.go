@@ -46,7 +46,7 @@ func (j *job) receiveRound(ctx context.Context, conn *wire.Conn) error {
 	}
 	result, err := servePasses(r.Order, &mirror.Destination{
 		Conn: conn, Store: j.store(), Root: root.Dir, Progress: &j.progress, Devices: r.Order.Devices,
-		Source: root.place.Neighbour(c.Open.Place), Lifetime: ctx,
+		Source: root.place.Neighbour(c.Open.Place), Lifetime: ctx, KeepFree: r.Order.KeepFree,
 	})
 	if err != nil {
 		return err
@@ -105,7 +105,7 @@ func (j *job) claim(r record, open *opening) (*root, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := inspect(location)
+	found, err := inspect(location, r.Order)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +123,7 @@ func (j *job) claim(r record, open *opening) (*root, error) {
 			return nil, err
 		}
 	}
-	root, err := j.agent.openRoot(r.Order.Dir)
+	root, err := j.agent.openRoot(r.Order)
 	if err != nil {
 		return nil, err
 	}

@@ -40,15 +40,30 @@ type root struct {
 	place    tree.Place
 }
 
-func (a *Agent) openRoot(dir string) (_ *root, err error) {
+// openOrdered opens an order's directory. Where a volume should be mounted and is
+// not, there is an empty directory, which must never be taken for the volume.
+func openOrdered(location tree.Location, order Order) (*tree.Dir, error) {
+	dir, err := location.Open()
+	switch {
+	case !order.Mounted || err == nil && dir.IsMount():
+		return dir, err
+	case err == nil:
+		dir.Close()
+	case !tree.Vanished(err):
+		return nil, err
+	}
+	return nil, fault.New(fault.Interrupted, "no volume is mounted at %s; the copy carries on once one is", tree.Quote(order.Dir))
+}
+
+func (a *Agent) openRoot(order Order) (_ *root, err error) {
 	r := &root{}
-	if r.location, err = a.locate(dir); err != nil {
+	if r.location, err = a.locate(order.Dir); err != nil {
 		return nil, err
 	}
 	if r.place, err = r.location.Place(); err != nil {
 		return nil, err
 	}
-	if r.Dir, err = r.location.Open(); err != nil {
+	if r.Dir, err = openOrdered(r.location, order); err != nil {
 		return nil, err
 	}
 	if r.identity, err = r.Identity(); err != nil {
@@ -83,7 +98,7 @@ type inspection struct {
 	empty    bool
 }
 
-func inspect(location tree.Location) (found inspection, err error) {
+func inspect(location tree.Location, order Order) (found inspection, err error) {
 	found.place, err = location.Place()
 	if errors.Is(err, syscall.ENOTDIR) || errors.Is(err, tree.ErrSymlink) {
 		return found, fault.New(fault.Invalid, "destination: %v; choose a directory", err)
@@ -91,7 +106,7 @@ func inspect(location tree.Location) (found inspection, err error) {
 	if err != nil {
 		return found, err
 	}
-	dir, err := location.Open()
+	dir, err := openOrdered(location, order)
 	if found.empty = errors.Is(err, fs.ErrNotExist); found.empty {
 		return found, nil
 	}

@@ -38,7 +38,7 @@ func (j *job) sendRound(conn *wire.Conn) error {
 	if order.Round == 1 || order.Mode == Final {
 		conn.Widen()
 	}
-	root, err := j.agent.openRoot(order.Dir)
+	root, err := j.agent.openRoot(order)
 	if err != nil {
 		return mirror.SourceFault(err)
 	}

@@ -38,6 +38,7 @@ const (
 	ReasonOverlap       = string(fault.Overlap)
 	ReasonReplaced      = string(fault.Replaced)
 	ReasonUnreadable    = string(fault.Unreadable)
+	ReasonNoSpace       = string(fault.NoSpace)
 )
 
 // Status is one end's view of a transfer. Only the source counts bytes.

@@ -10,7 +10,7 @@ spec:
       - apiGroups: [mover.storage]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
-        resources: [moveragents, transfers/status]
+        resources: [moveragents, surveys/status, transfers/status]
   matchConditions:
     - name: from-an-agent
       expression: request.userInfo.username == 'system:serviceaccount:mover-system:mover-agent'
@@ -20,6 +20,9 @@ spec:
   validations:
     - expression: request.kind.kind != 'MoverAgent' || object.metadata.name == variables.node
       message: an agent may write only the MoverAgent of its own node
+      reason: Forbidden
+    - expression: request.kind.kind != 'Survey' || oldObject.spec.node == variables.node
+      message: an agent may write only the Surveys of its own node
       reason: Forbidden
     - expression: >-
         request.kind.kind != 'Transfer' ||

@@ -13,10 +13,10 @@ rules:
     resources: [moveragents]
     verbs: [get, list, watch, create, update]
   - apiGroups: [mover.storage]
-    resources: [transfers]
+    resources: [surveys, transfers]
     verbs: [get, list, watch]
   - apiGroups: [mover.storage]
-    resources: [transfers/status]
+    resources: [surveys/status, transfers/status]
     verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -16,7 +16,7 @@ rules:
     resources: [volumemoves/status]
     verbs: [update]
   - apiGroups: [mover.storage]
-    resources: [transfers]
+    resources: [surveys, transfers]
     verbs: [get, list, watch, create, update, delete]
   - apiGroups: [mover.storage]
     resources: [moveragents]
@@ -24,13 +24,17 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumes]
     verbs: [get, list, watch, create, update, delete]
-  # A user's claim is annotated, and never deleted.
+  # A claim is recreated when its class, its size or its CSI volume changes.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims/status]
+    verbs: [update]
+  # A pod is deleted, and not evicted, only to overrule its disruption budget.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, watch]
+    verbs: [list, watch, delete]
   # Binding puts a pod back on a cordoned source.
   - apiGroups: [""]
     resources: [pods/eviction, pods/binding, events]
@@ -39,6 +43,9 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list]
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list]
   - apiGroups: [apps]
     resources: [replicasets, statefulsets]
     verbs: [list]
@@ -46,7 +53,7 @@ rules:
     resources: [poddisruptionbudgets]
     verbs: [list]
   - apiGroups: [storage.k8s.io]
-    resources: [storageclasses]
+    resources: [csidrivers, storageclasses]
     verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -62,17 +69,17 @@ metadata:
   name: mover-controller
   namespace: mover-system
 rules:
-  # The temporary claims that provision a destination.
+  # The pods that keep a CSI or NFS volume mounted.
   - apiGroups: [""]
-    resources: [persistentvolumeclaims]
-    verbs: [create, delete]
+    resources: [pods]
+    verbs: [get, create]
   # Leader election.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update]
   - apiGroups: [""]
     resources: [events]
-    verbs: [patch]
+    verbs: [list, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

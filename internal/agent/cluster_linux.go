@@ -1,20 +1,24 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
@@ -34,42 +38,56 @@ const (
 
 // node connects a transfer agent to the cluster.
 type node struct {
-	name    string
-	agent   *transfer.Agent
-	client  *kube.Client
-	log     *slog.Logger
-	peers   cache.Store
-	orders  cache.Store
-	wake    chan struct{} // holds at most one signal from the informers and the helpers
-	tracked map[string]*tracked
-	// lifetime bounds helpers, which erase directories and wait for rounds to end.
+	*options
+	config transfer.Config
+	agent  *transfer.Agent
+	// twin is the source of transfers within this node, or nil until there is one.
+	twin   *transfer.Agent
+	client *kube.Client
+	log    *slog.Logger
+
+	peers, orders, surveys cache.Store
+
+	wake      chan struct{} // holds at most one signal from the informers and the helpers
+	ends      map[endKey]*end
+	surveying map[types.UID]context.CancelFunc
+	// lifetime bounds helpers, which erase and survey directories, and wait for rounds to end.
 	lifetime context.Context
 	helpers  sync.WaitGroup
 }
 
-func runInCluster(ctx context.Context, o *options, agent *transfer.Agent, key ed25519.PrivateKey, log *slog.Logger, ready *atomic.Bool) error {
-	klog.SetSlogLogger(log)
+func runInCluster(ctx context.Context, o *options, agent *transfer.Agent, settings transfer.Config, ready *atomic.Bool) (err error) {
+	klog.SetSlogLogger(settings.Log)
 	config, err := rest.InClusterConfig()
 	if err != nil {
 		return fmt.Errorf("--node works only in a pod (%w); elsewhere, use --secret-file", err)
 	}
 	config.QPS = -1
-	n := &node{name: o.node, agent: agent, log: log, lifetime: ctx, wake: make(chan struct{}, 1), tracked: map[string]*tracked{}}
+	n := &node{
+		options: o, config: settings, agent: agent, log: settings.Log, lifetime: ctx,
+		wake: make(chan struct{}, 1), ends: map[endKey]*end{}, surveying: map[types.UID]context.CancelFunc{},
+	}
 	if n.client, err = kube.New(config); err != nil {
 		return err
 	}
+	if err := n.resumeTwin(); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, n.closeTwin()) }()
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer n.helpers.Wait()
-	var peers, orders cache.Controller
+	var peers, orders, surveys cache.Controller
 	n.peers, peers = n.inform("moveragents", &api.MoverAgent{})
 	n.orders, orders = n.inform("transfers", &api.Transfer{})
-	background.Go(func() { peers.RunWithContext(ctx) })
-	background.Go(func() { orders.RunWithContext(ctx) })
+	n.surveys, surveys = n.inform("surveys", &api.Survey{})
+	for _, informer := range []cache.Controller{peers, orders, surveys} {
+		background.Go(func() { informer.RunWithContext(ctx) })
+	}
 	background.Go(func() { // first, since it says so when the API server cannot be reached, and informers do not
 		repeat(ctx, nil, func(ctx context.Context) time.Duration {
-			if err := n.register(ctx, o, key); err != nil {
-				log.Warn("cannot publish this agent", "error", err)
+			if err := n.register(ctx); err != nil {
+				n.log.Warn("cannot publish this agent", "error", err)
 				return retryAfter
 			}
 			ready.Store(true)
@@ -77,7 +95,10 @@ func runInCluster(ctx context.Context, o *options, agent *transfer.Agent, key ed
 		})
 	})
 	if cache.WaitForCacheSync(ctx.Done(), peers.HasSynced, orders.HasSynced) {
-		repeat(ctx, n.wake, n.syncAll)
+		repeat(ctx, n.wake, func(ctx context.Context) time.Duration {
+			n.takeUpSurveys()
+			return n.syncAll(ctx)
+		})
 	}
 	return nil
 }
@@ -115,21 +136,21 @@ func (n *node) inform(resource string, kind runtime.Object) (cache.Store, cache.
 	})
 }
 
-func (n *node) register(ctx context.Context, o *options, key ed25519.PrivateKey) error {
-	status := api.MoverAgentStatus{Version: version.String(), PublicKey: key[ed25519.SeedSize:], Hosts: o.hosts}
+func (n *node) register(ctx context.Context) error {
+	status := api.MoverAgentStatus{Version: version.String(), PublicKey: n.config.Key[ed25519.SeedSize:], Hosts: n.hosts, KubeletPods: n.kubeletPods}
 	if address, ok := n.agent.Addr().(*net.UDPAddr); ok {
 		status.Port = int32(address.Port)
 	}
-	for _, root := range o.roots {
-		var fs unix.Statfs_t
-		if err := unix.Statfs(root, &fs); err != nil {
+	for _, root := range n.roots {
+		disk, err := transfer.DiskOf(root)
+		if err != nil {
 			n.log.Warn("cannot measure a root", "root", root, "error", err)
 		}
-		status.Roots = append(status.Roots, api.Root{Path: root, FreeBytes: int64(fs.Bavail) * fs.Bsize})
+		status.Roots = append(status.Roots, api.Root{Path: root, FreeBytes: disk.Free})
 	}
-	published, err := n.client.Agents.Get(ctx, n.name, metav1.GetOptions{})
+	published, err := n.client.Agents.Get(ctx, n.nodeName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		_, err = n.client.Agents.Create(ctx, &api.MoverAgent{ObjectMeta: metav1.ObjectMeta{Name: n.name}, Status: status}, metav1.CreateOptions{})
+		_, err = n.client.Agents.Create(ctx, &api.MoverAgent{ObjectMeta: metav1.ObjectMeta{Name: n.nodeName}, Status: status}, metav1.CreateOptions{})
 		return err
 	}
 	if err != nil {
@@ -138,4 +159,18 @@ func (n *node) register(ctx context.Context, o *options, key ed25519.PrivateKey)
 	published.Status = status
 	_, err = n.client.Agents.Update(ctx, published, metav1.UpdateOptions{})
 	return err
+}
+
+// peer is the agent of a node, at the addresses that it publishes and at some more.
+func (n *node) peer(name string, hosts []string) (transfer.Peer, error) {
+	object, _, err := n.peers.GetByKey(name)
+	published, ok := object.(*api.MoverAgent)
+	if err != nil || !ok || len(published.Status.PublicKey) == 0 {
+		return transfer.Peer{}, cmp.Or(err, fmt.Errorf("the agent on %s has not published its key", name))
+	}
+	peer := transfer.Peer{Key: published.Status.PublicKey}
+	for _, host := range slices.Concat(published.Status.Hosts, hosts) {
+		peer.Addresses = append(peer.Addresses, net.JoinHostPort(host, strconv.Itoa(int(published.Status.Port))))
+	}
+	return peer, nil
 }

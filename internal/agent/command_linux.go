@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -26,8 +27,10 @@ type options struct {
 	stateDir   string
 	roots      []string
 	secretFile string
-	node       string
+	nodeName   string
 	hosts      []string
+	// kubeletPods is "" unless the agent may reach volumes that the kubelet has mounted.
+	kubeletPods string
 }
 
 // Command returns the program's command line.
@@ -50,17 +53,20 @@ func Command() *cobra.Command {
 	flags.StringVar(&o.stateDir, "state-dir", "/var/lib/volume-mover", "`DIR` for checkpoints, outside any volume")
 	flags.StringArrayVar(&o.roots, "root", nil, "`DIR` below which data may be read and written (repeatable)")
 	flags.StringVar(&o.secretFile, "secret-file", "", "`FILE` with the output of mover-ctl secret")
-	flags.StringVar(&o.node, "node", "", "`NAME` of the Kubernetes node that the agent runs on")
+	flags.StringVar(&o.nodeName, "node", "", "`NAME` of the Kubernetes node that the agent runs on")
 	flags.StringSliceVar(&o.hosts, "advertise", nil, "`HOSTS` at which other nodes reach this one")
+	flags.StringVar(&o.kubeletPods, "kubelet-pods", "", "the kubelet's pods `DIR`, through which to reach CSI and NFS volumes")
 	return cmd
 }
 
 func (o *options) validate() error {
 	switch {
-	case (o.secretFile == "") == (o.node == ""):
+	case (o.secretFile == "") == (o.nodeName == ""):
 		return exit.Usage("give --secret-file to run on its own, or --node to run in a cluster")
 	case o.secretFile != "" && len(o.roots) == 0:
 		return exit.Usage("give at least one --root, the directory that holds the data")
+	case o.kubeletPods != "" && (o.nodeName == "" || !filepath.IsAbs(o.kubeletPods)):
+		return exit.Usage("--kubelet-pods needs --node, and an absolute path")
 	case o.listen == "":
 		return exit.Usage("--listen needs an address, such as :7443")
 	}
@@ -92,9 +98,11 @@ func (o *options) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	agent, err := transfer.Start(transfer.Config{
-		Listen: o.listen, StateDir: o.stateDir, Roots: o.roots, Key: key, Standalone: o.node == "", Log: log,
-	})
+	config := transfer.Config{Listen: o.listen, StateDir: o.stateDir, Roots: o.roots, Key: key, Standalone: o.nodeName == "", Log: log}
+	if o.kubeletPods != "" {
+		config.Roots = append(slices.Clone(o.roots), o.kubeletPods)
+	}
+	agent, err := transfer.Start(config)
 	if err != nil {
 		return err
 	}
@@ -111,8 +119,8 @@ func (o *options) run(ctx context.Context) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	background.Go(func() { returnIdleMemory(ctx) })
-	if o.node != "" {
-		return runInCluster(ctx, o, agent, key, log, &ready)
+	if o.nodeName != "" {
+		return runInCluster(ctx, o, agent, config, &ready)
 	}
 	ready.Store(true)
 	<-ctx.Done()

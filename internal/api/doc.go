@@ -16,6 +16,9 @@ const (
 	Namespace = "mover-system"
 	// AgentSelector selects the agents' pods.
 	AgentSelector = "app.kubernetes.io/name=mover-agent"
+	// DefaultKeepFree is the percentage of a disk that is left free if the kubelet
+	// shares it. With less, a kubelet starts to evict pods.
+	DefaultKeepFree = 15
 	// MoveLabel holds the name of the VolumeMove that an object belongs to.
 	MoveLabel = "mover.storage/move"
 )
@@ -26,6 +29,7 @@ var GroupVersion = schema.GroupVersion{Group: "mover.storage", Version: "v1alpha
 // AddToScheme registers the kinds.
 func AddToScheme(scheme *runtime.Scheme) {
 	scheme.AddKnownTypes(GroupVersion,
-		&VolumeMove{}, &VolumeMoveList{}, &Transfer{}, &TransferList{}, &MoverAgent{}, &MoverAgentList{})
+		&VolumeMove{}, &VolumeMoveList{}, &Transfer{}, &TransferList{}, &MoverAgent{}, &MoverAgentList{},
+		&Survey{}, &SurveyList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 }

@@ -35,6 +35,8 @@ type MoverAgentStatus struct {
 	Hosts []string `json:"hosts,omitempty"`
 	Port  int32    `json:"port"`
 	Roots []Root   `json:"roots,omitempty"`
+	// KubeletPods is the kubelet's pods directory, if the agent may reach volumes that are mounted there.
+	KubeletPods string `json:"kubeletPods,omitempty"`
 }
 
 // Root is a host directory that an agent has mounted.

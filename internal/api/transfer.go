@@ -1,8 +1,12 @@
 package api
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Transfer is the controller's order to two agents, and their progress.
+	"volume-mover/transfer"
+)
+
+// Transfer is an order to two agents, from the controller or from `transfer copy`, and their progress.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster
@@ -60,6 +64,11 @@ type TransferSpec struct {
 	// Round is raised for each pass.
 	// +kubebuilder:validation:Minimum=1
 	Round int64 `json:"round"`
+	// Mode is unset for the passes of a move. Copy makes a mirror, and Compare writes nothing.
+	// +kubebuilder:validation:Enum=Copy;Compare
+	Mode string `json:"mode,omitempty"`
+	// Overwrite lets a Copy replace other data in the destination.
+	Overwrite bool `json:"overwrite,omitempty"`
 	// Final makes a change to the source an error, and seals the copy once verified.
 	Final bool `json:"final,omitempty"`
 	// Audit also reads both copies whole.
@@ -68,6 +77,12 @@ type TransferSpec struct {
 	Devices bool `json:"devices,omitempty"`
 	// BytesPerSecond limits the rate on the wire; 0 is no limit.
 	BytesPerSecond int64 `json:"bytesPerSecond,omitempty"`
+	// KeepFree is the percentage of the destination's disk to leave free, if the kubelet shares it.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100
+	KeepFree int32 `json:"keepFree,omitempty"`
+	// Paused has both agents let go of their directories for now.
+	Paused bool `json:"paused,omitempty"`
 	// Closed ends the transfer for good.
 	Closed bool `json:"closed,omitempty"`
 	// Erase, on a closed transfer, has that side delete what is left of its directory.
@@ -75,13 +90,20 @@ type TransferSpec struct {
 }
 
 // Endpoint is a directory on a node.
+//
+// +kubebuilder:validation:XValidation:rule="self.path == oldSelf.path || oldSelf.?mounted.orValue(false)",message="the path cannot be changed"
 type Endpoint struct {
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed"
 	Node string `json:"node"`
 	// +kubebuilder:validation:MaxLength=4096
-	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed"
 	Path string `json:"path"`
+	// Mounted says that Path is where the kubelet mounts a volume for a pod. It changes with the pod.
+	Mounted bool `json:"mounted,omitempty"`
+	// Pin identifies a destination that holds an old copy, which may be written over.
+	Pin string `json:"pin,omitempty"`
+	// KeepDirectory has an erase leave the directory itself, which was there before.
+	KeepDirectory bool `json:"keepDirectory,omitempty"`
 	// Hosts are addresses of the node, to try beside those that its agent publishes.
 	Hosts []string `json:"hosts,omitempty"`
 }
@@ -124,6 +146,19 @@ type PassResult struct {
 	Duration    metav1.Duration `json:"duration"`
 	// TrustedXattrs is false if the agent could not see trusted.* attributes.
 	TrustedXattrs bool `json:"trustedXattrs"`
+	// SentBytes, ContentBytes and Resumes are those of this round.
+	SentBytes    int64 `json:"sentBytes,omitempty"`
+	ContentBytes int64 `json:"contentBytes,omitempty"`
+	Resumes      int64 `json:"resumes,omitempty"`
+	// Differences lists the first 100 of the DifferenceCount that a Compare found.
+	Differences     []Difference `json:"differences,omitempty"`
+	DifferenceCount int64        `json:"differenceCount,omitempty"`
+}
+
+// Difference is a path at which two directories disagree.
+type Difference struct {
+	Path   string `json:"path"`
+	Detail string `json:"detail"`
 }
 
 // End is the directory of a side.
@@ -151,4 +186,11 @@ func (t *Transfer) Verified() *PassResult {
 }
 
 // Sealed reports whether the copy may have gone into use, and must not be written.
-func (t *Transfer) Sealed() bool { return t.Spec.Final && t.Verified() != nil }
+func (t *Transfer) Sealed() bool { return (t.Spec.Final || t.Spec.Mode != "") && t.Verified() != nil }
+
+// Finished reports whether both ends of a Copy or a Compare have had their last word.
+// It must not start again, as it would where a checkpoint was lost.
+func (t *Transfer) Finished() bool {
+	ended := func(s SideStatus) bool { return s.Round == t.Spec.Round && transfer.State(s.State).Ended() }
+	return t.Spec.Mode != "" && ended(t.Status.Source) && ended(t.Status.Destination)
+}

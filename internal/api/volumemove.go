@@ -1,10 +1,12 @@
 package api
 
 import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 )
 
 // VolumeMove moves claims to another node. Its status is the journal of the move.
@@ -49,6 +51,8 @@ const (
 
 // VolumeMoveSpec says what to move, and how.
 //
+// +kubebuilder:validation:XValidation:rule="self.?sourceNode == oldSelf.?sourceNode",message="sourceNode cannot be changed"
+// +kubebuilder:validation:XValidation:rule="size(self.claims) == 1 || !self.?to.?volume.hasValue() && !self.?to.?path.hasValue()",message="to.volume and to.path are for one claim"
 // +kubebuilder:validation:XValidation:rule="!oldSelf.?cancel.orValue(false) || self.?cancel.orValue(false)",message="cancel cannot be taken back"
 type VolumeMoveSpec struct {
 	// Namespace is that of the claims.
@@ -56,7 +60,7 @@ type VolumeMoveSpec struct {
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed"
 	Namespace string `json:"namespace"`
-	// Claims move together, under one commit.
+	// Claims move together, under one commit, and with them the other local claims of their pods.
 	// +listType=set
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=32
@@ -69,6 +73,30 @@ type VolumeMoveSpec struct {
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed"
 	TargetNode string `json:"targetNode"`
+	// SourceNode is where the data is, for a volume whose affinity does not say.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	SourceNode string `json:"sourceNode,omitempty"`
+	// To changes the storage of the claims that are named.
+	// +kubebuilder:default={}
+	// +optional
+	To Storage `json:"to,omitzero"`
+	// Overrule lets the move go ahead in spite of checks that would refuse it.
+	// +optional
+	Overrule Overrule `json:"overrule,omitzero"`
+	// KeepFree is the percentage of a target disk to leave free, if the kubelet shares it.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100
+	// +kubebuilder:default=15
+	// +optional
+	KeepFree int32 `json:"keepFree"`
+	// ProvisionTimeout is how long the new volume may take to be made and mounted.
+	// +kubebuilder:default="3m"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="must be a duration of 1s or more, such as 3m"
+	// +optional
+	ProvisionTimeout metav1.Duration `json:"provisionTimeout,omitzero"`
 
 	// Cutover is auto, or manual to wait in Ready until cutoverRequests is raised.
 	// +kubebuilder:validation:Enum=auto;manual
@@ -100,6 +128,42 @@ type VolumeMoveSpec struct {
 	Cleanup bool `json:"cleanup,omitempty"`
 }
 
+// Storage is what a claim is to have after the move. What is unset stays as it is.
+//
+// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed"
+// +kubebuilder:validation:XValidation:rule="!has(self.volume) || !has(self.path) && !has(self.storageClass)",message="volume goes with neither path nor storageClass"
+type Storage struct {
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	StorageClass string `json:"storageClass,omitempty"`
+	// Size is a quantity, such as 20Gi.
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="isQuantity(self) && quantity(self).isGreaterThan(quantity('0'))",message="must be a size, such as 20Gi"
+	Size string `json:"size,omitempty"`
+	// +kubebuilder:validation:Enum=ReadWriteOnce;ReadWriteOncePod;ReadWriteMany;ReadOnlyMany
+	AccessMode corev1.PersistentVolumeAccessMode `json:"accessMode,omitempty"`
+	// Volume is a ready-made, empty PersistentVolume.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Volume string `json:"volume,omitempty"`
+	// Path is a directory on the target, which is made if need be.
+	// +kubebuilder:validation:MaxLength=4096
+	// +kubebuilder:validation:Pattern=`^/`
+	Path string `json:"path,omitempty"`
+}
+
+// Overrule has a field for each check that an administrator may know better.
+type Overrule struct {
+	// DisruptionBudgets deletes the pods that a budget does not let be evicted.
+	DisruptionBudgets bool `json:"disruptionBudgets,omitempty"`
+	// UnknownOwners evicts pods that belong to an operator, which is left to replace them.
+	UnknownOwners bool `json:"unknownOwners,omitempty"`
+	// BarePods evicts pods that nothing will replace.
+	BarePods bool `json:"barePods,omitempty"`
+	// Architecture allows a target with another kind of CPU.
+	Architecture bool `json:"architecture,omitempty"`
+}
+
 // Phase sums up where a move stands.
 type Phase string
 
@@ -126,6 +190,7 @@ const (
 	StepPreflight Step = "Preflight"
 	StepLock      Step = "Lock"
 	StepProvision Step = "Provision"
+	StepMeasure   Step = "Measure"
 	StepCopy      Step = "Copy"
 	StepFence     Step = "Fence"
 	StepEvict     Step = "Evict"
@@ -167,6 +232,8 @@ type VolumeMoveStatus struct {
 	Message    string        `json:"message,omitempty"`
 	SourceNode string        `json:"sourceNode,omitempty"`
 	Volumes    []MovedVolume `json:"volumes,omitempty"`
+	// Warnings are from preflight.
+	Warnings []string `json:"warnings,omitempty"`
 	// +optional
 	Progress Progress `json:"progress,omitzero"`
 	// +optional
@@ -182,7 +249,7 @@ type VolumeMoveStatus struct {
 	CommittedAt *metav1.Time `json:"committedAt,omitempty"`
 	// Downtime runs from the fence until the workload was ready again.
 	Downtime *metav1.Duration `json:"downtime,omitempty"`
-	// Pods are those that used the claims on the target when the move ended.
+	// Pods are those that used the new volumes when the move ended.
 	Pods []string `json:"pods,omitempty"`
 	// Abort is set once the move is being undone.
 	Abort *Abort `json:"abort,omitempty"`
@@ -190,27 +257,6 @@ type VolumeMoveStatus struct {
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
-}
-
-// MovedVolume is the journal of one claim.
-type MovedVolume struct {
-	Claim      string    `json:"claim"`
-	ClaimUID   types.UID `json:"claimUID"`
-	Volume     string    `json:"volume"`
-	VolumeUID  types.UID `json:"volumeUID"`
-	SourcePath string    `json:"sourcePath"`
-	// VolumeBefore is the PersistentVolume as it was, in case it is deleted while fenced.
-	// +kubebuilder:pruning:PreserveUnknownFields
-	VolumeBefore runtime.RawExtension `json:"volumeBefore"`
-	// Helper names the temporary claim and the Transfer.
-	Helper string `json:"helper"`
-	// OldVolume names the PersistentVolume that keeps the old copy after the commit.
-	OldVolume string `json:"oldVolume"`
-	// NewVolume is the temporary claim's PersistentVolume.
-	NewVolume  string `json:"newVolume,omitempty"`
-	TargetPath string `json:"targetPath,omitempty"`
-	// Result is that of the latest pass.
-	Result *PassResult `json:"result,omitempty"`
 }
 
 // Progress adds up the Transfers of a move.
@@ -242,8 +288,11 @@ type Fence struct {
 	// Number is also the round of its final pass, so a seal from another fence commits nothing.
 	Number    int64            `json:"number"`
 	StartedAt metav1.MicroTime `json:"startedAt"`
-	// Pods is the number that were using the claims.
+	// Pods is the number that were using the claims, and will be replaced.
 	Pods int32 `json:"pods,omitempty"`
+	// Idle means that no pod waits for a volume that can be read only behind the
+	// fence. Until one does, that is no downtime, and StartedAt does not count.
+	Idle bool `json:"idle,omitempty"`
 }
 
 // Abort is the decision to undo a move.
@@ -253,4 +302,14 @@ type Abort struct {
 	Message string `json:"message"`
 	// KeepCopy leaves the destination alone, since it may hold data that is nowhere else.
 	KeepCopy bool `json:"keepCopy,omitempty"`
+}
+
+// MoveName is a name for a new move, of at most 63 characters, that is not taken.
+func MoveName(spec VolumeMoveSpec, taken map[string]bool) string {
+	base := strings.TrimRight(fmt.Sprintf("%.56s", strings.ReplaceAll(spec.Claims[0]+"-to-"+spec.TargetNode, ".", "-")), "-")
+	name := base
+	for n := 2; taken[name]; n++ {
+		name = fmt.Sprintf("%s-%d", base, n)
+	}
+	return name
 }

@@ -35,11 +35,22 @@ func TestClaimNamesAsKubectlTakesThem(t *testing.T) {
 
 func TestMoveNamesAreFreeAndFitALabel(t *testing.T) {
 	spec := api.VolumeMoveSpec{Claims: []string{"data"}, TargetNode: "n.example"}
-	if got := freeName(spec, map[string]bool{"data-to-n-example": true}); got != "data-to-n-example-2" {
+	if got := api.MoveName(spec, map[string]bool{"data-to-n-example": true}); got != "data-to-n-example-2" {
 		t.Errorf("the name is %s", got)
 	}
 	spec.Claims[0] = strings.Repeat("a", 55) + "-" + strings.Repeat("b", 100)
-	if got := freeName(spec, nil); got != strings.Repeat("a", 55) {
+	if got := api.MoveName(spec, nil); got != strings.Repeat("a", 55) {
 		t.Errorf("the name is %s", got)
+	}
+}
+
+func TestNodeEndpointsAsPeopleTypeThem(t *testing.T) {
+	for typed, want := range map[string]string{
+		"node://n-1/var/platform/\n": "node://n-1/var/platform", "NODE://n.example//a b/../c": "node://n.example/c",
+		"node://n-1": "", "node:///a": "", "node://N_1/a": "", "/local": "", "mover://h/a": "",
+	} {
+		if got, err := parseNodeEndpoint(typed); (err != nil) != (want == "") || err == nil && nodeURL(got) != want {
+			t.Errorf("%q is %v (%v)", typed, got, err)
+		}
 	}
 }

@@ -7,12 +7,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"volume-mover/internal/api"
 	"volume-mover/internal/exit"
 	"volume-mover/internal/text"
 	"volume-mover/transfer"
 )
 
-const endpointHelp = "SRC and DST are local directories, or mover://HOST:PORT/abs/dir on a mover-agent."
+const endpointHelp = "SRC and DST are local directories, or mover://HOST:PORT/dir on a mover-agent,\n" +
+	"or both node://NODE/dir in the cluster."
+
+const carriesOn = "the agents carry on; run the same command to watch, or with --cancel to stop"
 
 // copyResult is what copy and verify print with -o.
 type copyResult struct {
@@ -38,25 +42,28 @@ type difference struct {
 
 type copyOptions struct {
 	pairOptions
+	keepFree       percent
 	detach, cancel bool
 }
 
 func (a *app) copyCommand() *cobra.Command {
 	var o copyOptions
-	o.order.Mode = transfer.Copy
+	o.order.Mode, o.keepFree = transfer.Copy, api.DefaultKeepFree
 	cmd := &cobra.Command{
 		Use:   "copy SRC DST",
 		Short: "Make one directory an exact, verified mirror of another",
 		Long: "Make DST an exact, verified mirror of SRC. Run it again to resume, or to send\n" +
 			"what has changed; that also deletes from DST whatever SRC does not have.\n\n" + endpointHelp,
-		Example: "  mover-ctl transfer copy /srv/db mover://new-host:7443/srv/db --secret-file secret",
-		Args:    needs("SRC", "DST"),
-		RunE:    exit.Run(func(cmd *cobra.Command, args []string) error { return a.copy(cmd.Context(), args, o) }),
+		Example: "  mover-ctl transfer copy node://old/var/platform node://new/var/platform\n" +
+			"  mover-ctl transfer copy /srv/db mover://new:7443/srv/db --secret-file secret",
+		Args: needs("SRC", "DST"),
+		RunE: exit.Run(func(cmd *cobra.Command, args []string) error { return a.copy(cmd.Context(), args, o) }),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.secretFile, "secret-file", "", "`FILE` with the agents' secret")
 	flags.StringVar(&o.stateDir, "state-dir", "", "`DIR` for a local directory's checkpoints (default: the user's cache)")
 	flags.Var((*rate)(&o.order.RateLimit), "bwlimit", bwlimitHelp)
+	flags.Var(&o.keepFree, "keep-free", keepFreeHelp)
 	flags.BoolVar(&o.order.Overwrite, "overwrite", false, "replace other data in DST, deleting what SRC does not have")
 	flags.BoolVar(&o.order.Devices, "devices", false, devicesHelp)
 	flags.BoolVar(&o.detach, "detach", false, "return once two agents have taken the copy on")
@@ -66,6 +73,9 @@ func (a *app) copyCommand() *cobra.Command {
 }
 
 func (a *app) copy(ctx context.Context, args []string, o copyOptions) error {
+	if onNodes(args) {
+		return a.copyOnNodes(ctx, args, o)
+	}
 	p, err := parsePair(args)
 	if err != nil {
 		return err
@@ -81,14 +91,13 @@ func (a *app) copy(ctx context.Context, args []string, o copyOptions) error {
 		if err := p.cancel(ctx); err != nil {
 			return err
 		}
-		return show(a, copyResult{State: transfer.Cancelled}, "The copy is stopped. What has arrived stays.\n")
+		return a.showCancelled()
 	}
 	if err := p.start(ctx); err != nil {
 		return err
 	}
-	const carriesOn = "the agents carry on; run the same command to watch, or with --cancel to stop"
 	if o.detach {
-		return show(a, copyResult{State: transfer.Copying}, "Started: "+carriesOn+".\n")
+		return a.showDetached()
 	}
 	status, err := p.follow(ctx)
 	switch {
@@ -99,7 +108,7 @@ func (a *app) copy(ctx context.Context, args []string, o copyOptions) error {
 	case status.Result == nil:
 		_ = p.cancel(ctx) // the other end may not have heard; if this fails, it asks and is told
 	}
-	return a.showOutcome(p, status)
+	return a.showOutcome(p.source.String(), p.destination.String(), p.source.order.Mode, status)
 }
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -112,6 +121,9 @@ func (a *app) verifyCommand() *cobra.Command {
 		Args: needs("SRC", "DST"),
 		RunE: exit.Run(func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
+			if onNodes(args) {
+				return a.copyOnNodes(ctx, args, copyOptions{pairOptions: o})
+			}
 			p, err := parsePair(args)
 			if err != nil {
 				return err
@@ -128,7 +140,7 @@ func (a *app) verifyCommand() *cobra.Command {
 			if err != nil {
 				return errors.New("interrupted")
 			}
-			return a.showOutcome(p, status)
+			return a.showOutcome(p.source.String(), p.destination.String(), p.source.order.Mode, status)
 		}),
 	}
 	cmd.Flags().StringVar(&o.secretFile, "secret-file", "", "`FILE` with the agents' secret")
@@ -136,7 +148,15 @@ func (a *app) verifyCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) showOutcome(p *pair, status transfer.Status) error {
+func (a *app) showCancelled() error {
+	return show(a, copyResult{State: transfer.Cancelled}, "The copy is stopped. What has arrived stays.\n")
+}
+
+func (a *app) showDetached() error {
+	return show(a, copyResult{State: transfer.Copying}, "Started: "+carriesOn+".\n")
+}
+
+func (a *app) showOutcome(source, destination string, mode transfer.Mode, status transfer.Status) error {
 	r := status.Result
 	if r == nil {
 		return errors.Join(errors.New(status.Message), show(a, copyResult{State: status.State, Message: status.Message}, ""))
@@ -162,7 +182,7 @@ func (a *app) showOutcome(p *pair, status transfer.Status) error {
 	}
 	var details table
 	details.field("Data", fmt.Sprintf("%s, %s", text.Count(r.Files, "file"), text.Bytes(r.Bytes)))
-	if p.source.order.Mode == transfer.Copy {
+	if mode == transfer.Copy {
 		details.field("Sent", describeTraffic(r.Traffic.SentBytes, r.Traffic.Resumes))
 	}
 	details.field("Time", text.Duration(r.Duration))
@@ -170,7 +190,7 @@ func (a *app) showOutcome(p *pair, status transfer.Status) error {
 	if !r.TrustedXattrs {
 		details.field("Note", hiddenXattrs)
 	}
-	return show(a, result, text.Safe(fmt.Sprintf("Verified: %s equals %s", p.destination, p.source))+"\n"+details.String())
+	return show(a, result, text.Safe(fmt.Sprintf("Verified: %s equals %s", destination, source))+"\n"+details.String())
 }
 
 func describeTraffic(sent, resumes int64) string {

@@ -37,7 +37,7 @@ func parseEndpoint(arg string) (endpoint, error) {
 	case !remote || strings.Contains(scheme, "/"):
 		return localEndpoint(arg)
 	case !strings.EqualFold(scheme, "mover"):
-		return endpoint{}, exit.Usage("%q is neither a local directory nor mover://HOST:PORT/dir", arg)
+		return endpoint{}, exit.Usage("%q is neither a local directory nor mover://HOST:PORT/dir nor node://NODE/dir", arg)
 	}
 	authority, dir, hasDir := strings.Cut(rest, "/")
 	host, port, err := net.SplitHostPort(authority)

@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"volume-mover/internal/exit"
@@ -41,9 +44,55 @@ func (r *rate) Set(value string) error {
 	return err
 }
 
+// percent is a flag from 0 to 100.
+type percent int32
+
+func (p *percent) String() string { return fmt.Sprintf("%d%%", *p) }
+func (p *percent) Type() string   { return "PERCENT" }
+
+func (p *percent) Set(value string) error {
+	parsed, err := strconv.ParseUint(strings.TrimRight(strings.TrimSpace(value), " %"), 10, 8)
+	if err != nil || parsed > 100 {
+		return errors.New("write a whole percentage, like 10%")
+	}
+	*p = percent(parsed)
+	return nil
+}
+
+// size is a flag that holds a Kubernetes quantity.
+type size string
+
+func (s *size) String() string { return string(*s) }
+func (s *size) Type() string   { return "SIZE" }
+
+func (s *size) Set(value string) error {
+	parsed, err := text.ParseSize(value)
+	*s = size(parsed)
+	return err
+}
+
+// accessMode is a flag that takes a mode's name, or what kubectl prints for it.
+type accessMode corev1.PersistentVolumeAccessMode
+
+func (m *accessMode) String() string { return string(*m) }
+func (m *accessMode) Type() string   { return "MODE" }
+
+func (m *accessMode) Set(value string) error {
+	for short, mode := range map[string]corev1.PersistentVolumeAccessMode{
+		"RWO": corev1.ReadWriteOnce, "RWOP": corev1.ReadWriteOncePod, "RWX": corev1.ReadWriteMany, "ROX": corev1.ReadOnlyMany,
+	} {
+		if value := strings.TrimSpace(value); strings.EqualFold(value, short) || strings.EqualFold(value, string(mode)) {
+			*m = accessMode(mode)
+			return nil
+		}
+	}
+	return errors.New("choose one of RWO, RWOP, RWX and ROX")
+}
+
 const (
-	bwlimitHelp = "limit on the wire, such as 50MiB or 400Mbit (a second)"
-	devicesHelp = "copy device nodes, which are otherwise an error"
+	keepFreeHelp = "share of a node's disk to leave free, if the kubelet is on it too"
+	bwlimitHelp  = "limit on the wire, such as 50MiB or 400Mbit (a second)"
+	devicesHelp  = "copy device nodes, which are otherwise an error"
 )
 
 // needs accepts exactly the named arguments.
@@ -64,7 +113,7 @@ func objectName(arg string, kinds ...string) (string, error) {
 		kind, name = kinds[0], arg
 	}
 	kind, _, _ = strings.Cut(strings.ToLower(kind), ".")
-	if !slices.Contains(kinds, strings.TrimSuffix(kind, "s")) || len(validation.IsDNS1123Subdomain(name)) > 0 {
+	if !slices.ContainsFunc(kinds, func(k string) bool { return slices.Contains([]string{k, k + "s", k + "es"}, kind) }) || len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return "", exit.Usage("%q is not the name of a %s; write NAME or %[2]s/NAME", arg, kinds[0])
 	}
 	return name, nil

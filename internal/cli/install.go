@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -26,13 +27,15 @@ type installResult struct {
 	Namespace string   `json:"namespace"`
 	Image     string   `json:"image"`
 	Roots     []string `json:"roots"`
+	// KubeletPods is set with --csi.
+	KubeletPods string `json:"kubeletPods,omitempty"`
 	// Absent lists the nodes that are not Ready, whose agents were not waited for.
 	Absent []string `json:"absent,omitempty"`
 }
 
 func (a *app) installCommand() *cobra.Command {
 	var o installOptions
-	var trusted bool
+	var trusted, csi bool
 	cmd := &cobra.Command{
 		Use:   "install",
 		Short: "Install or update the agents and the controller",
@@ -45,12 +48,17 @@ func (a *app) installCommand() *cobra.Command {
 			if cmd.Flags().Changed("trusted-xattrs") {
 				o.TrustedXattrs = &trusted
 			}
+			if cmd.Flags().Changed("csi") {
+				o.CSI = &csi
+			}
 			return a.install(cmd.Context(), o)
 		}),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.Image, "image", "", "`REF` of the image (default: volume-mover:dev, already on the nodes)")
 	flags.StringArrayVar(&o.Roots, "root", nil, "a further host `DIR` that holds volumes (repeatable)")
+	flags.BoolVar(&csi, "csi", false, "let the agents reach CSI and NFS volumes, through the kubelet's pods directory")
+	flags.StringVar(&o.KubeletDir, "kubelet-dir", "", "the kubelet's root `DIR`, for --csi (default: /var/lib/kubelet)")
 	flags.BoolVar(&trusted, "trusted-xattrs", false, "give the agents CAP_SYS_ADMIN, to copy trusted.* attributes")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "print the manifests, and change nothing")
 	flags.DurationVar(&o.timeout, "timeout", 5*time.Minute, "how long to wait for the pods")
@@ -66,6 +74,13 @@ func (a *app) install(ctx context.Context, o installOptions) error {
 		if err := install.CheckRoot(o.Roots[i]); err != nil {
 			return exit.Usage("--root %v", err)
 		}
+	}
+	if o.KubeletDir != "" {
+		o.KubeletDir = path.Clean(strings.TrimSpace(o.KubeletDir))
+		if err := install.CheckRoot(o.KubeletDir); err != nil {
+			return exit.Usage("--kubelet-dir %v", err)
+		}
+		o.CSI = cmp.Or(o.CSI, new(true))
 	}
 	c, err := a.connect()
 	if err != nil {
@@ -98,8 +113,9 @@ func (a *app) install(ctx context.Context, o installOptions) error {
 	if len(settings.Roots) == 0 {
 		details.field("Roots", "none found; run this again once there are volumes, or with --root")
 	}
+	details.field("CSI and NFS", settings.KubeletPods())
 	details.field("Not Ready", strings.Join(absent, ", "))
-	return show(a, installResult{api.Namespace, settings.Image, settings.Roots, absent}, "Installed in "+api.Namespace+"\n"+details.String())
+	return show(a, installResult{api.Namespace, settings.Image, settings.Roots, settings.KubeletPods(), absent}, "Installed in "+api.Namespace+"\n"+details.String())
 }
 
 func awaitInstall(ctx context.Context, c *cluster, timeout time.Duration) (absent []string, err error) {

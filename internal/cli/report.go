@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,22 +31,43 @@ type moveResult struct {
 	DowntimeSeconds *float64       `json:"downtimeSeconds,omitempty"`
 	OldCopyKept     bool           `json:"oldCopyKept"`
 	Volumes         []volumeResult `json:"volumes,omitempty"`
+	Warnings        []string       `json:"warnings,omitempty"`
 }
 
 type volumeResult struct {
-	Claim         string `json:"claim"`
-	SourcePath    string `json:"sourcePath"`
-	TargetPath    string `json:"targetPath,omitempty"`
-	Files         int64  `json:"files"`
-	Bytes         int64  `json:"bytes"`
-	Digest        string `json:"digest,omitempty"`
-	TrustedXattrs bool   `json:"trustedXattrs"`
+	Claim         string     `json:"claim"`
+	SourcePath    string     `json:"sourcePath"`
+	TargetPath    string     `json:"targetPath,omitempty"`
+	Files         int64      `json:"files"`
+	Bytes         int64      `json:"bytes"`
+	Digest        string     `json:"digest,omitempty"`
+	TrustedXattrs bool       `json:"trustedXattrs"`
+	Reason        string     `json:"reason,omitempty"`
+	Rebind        api.Rebind `json:"rebind"`
+	Manifest      string     `json:"manifest,omitempty"`
 }
 
 func phaseOf(move *api.VolumeMove) api.Phase { return cmp.Or(move.Status.Phase, api.Pending) }
 
+// claimsOf names the claims that were asked for, and those that move with them.
 func claimsOf(move *api.VolumeMove) string {
-	return move.Spec.Namespace + "/" + strings.Join(move.Spec.Claims, ",")
+	claims := slices.Clone(move.Spec.Claims)
+	for _, v := range move.Status.Volumes {
+		if v.Reason != "" {
+			claims = append(claims, v.Claim)
+		}
+	}
+	return move.Spec.Namespace + "/" + strings.Join(claims, ",")
+}
+
+func route(source, target string) string {
+	switch source {
+	case "":
+		return "to " + target
+	case target:
+		return "within " + target
+	}
+	return "from " + source + " to " + target
 }
 
 func cleanedUp(move *api.VolumeMove) bool {
@@ -60,14 +82,16 @@ func summarise(move *api.VolumeMove) moveResult {
 	s := move.Status
 	result := moveResult{
 		Name: move.Name, Namespace: move.Spec.Namespace, Claims: move.Spec.Claims, Phase: phaseOf(move), Message: s.Message,
-		SourceNode: s.SourceNode, TargetNode: move.Spec.TargetNode, Pods: s.Pods, OldCopyKept: keepsOldCopy(move),
+		SourceNode: s.SourceNode, TargetNode: move.Spec.TargetNode, Pods: s.Pods, OldCopyKept: keepsOldCopy(move), Warnings: s.Warnings,
 		DoneBytes: s.Progress.DoneBytes, TotalBytes: s.Progress.TotalBytes, SentBytes: s.Progress.SentBytes, Resumes: s.Progress.Resumes,
 	}
 	if s.Downtime != nil {
 		result.DowntimeSeconds = new(s.Downtime.Seconds())
 	}
 	for _, v := range s.Volumes {
-		volume := volumeResult{Claim: v.Claim, SourcePath: v.SourcePath, TargetPath: v.TargetPath}
+		volume := volumeResult{
+			Claim: v.Claim, SourcePath: v.SourcePath, TargetPath: v.TargetPath, Reason: v.Reason, Rebind: cmp.Or(v.Rebind, api.RebindSwap), Manifest: v.Manifest,
+		}
 		if r := v.Result; r != nil {
 			volume.Files, volume.Bytes, volume.Digest, volume.TrustedXattrs = r.Files, r.Bytes, r.Digest, r.TrustedXattrs
 		}
@@ -79,10 +103,7 @@ func summarise(move *api.VolumeMove) moveResult {
 // describe is a move for a person to read.
 func describe(move *api.VolumeMove) string {
 	s := move.Status
-	route := "to " + move.Spec.TargetNode
-	if s.SourceNode != "" {
-		route = "from " + s.SourceNode + " " + route
-	}
+	route := route(s.SourceNode, move.Spec.TargetNode)
 	var details table
 	headline := fmt.Sprintf("%s: the move of %s %s", phaseOf(move), claimsOf(move), route)
 	if s.Phase == api.Succeeded && len(s.Volumes) > 0 {
@@ -100,6 +121,14 @@ func describe(move *api.VolumeMove) string {
 		details.field("Cleanup", c.Message)
 	}
 	description := text.Safe(headline) + "\n" + details.String()
+	for _, v := range s.Volumes {
+		if v.Manifest != "" {
+			description += fmt.Sprintf("Volume %s is kept in %s. Put this in its place:\n", v.Volume, v.KeptIn)
+			for line := range strings.Lines(v.Manifest) {
+				description += "  " + text.Safe(strings.TrimSuffix(line, "\n")) + "\n"
+			}
+		}
+	}
 	if keepsOldCopy(move) {
 		description += fmt.Sprintf("The old copy is still on %s. To free it:\n  mover-ctl transfer cleanup %s\n", s.SourceNode, move.Name)
 	}
@@ -108,8 +137,12 @@ func describe(move *api.VolumeMove) string {
 
 func describeSuccess(details *table, move *api.VolumeMove) {
 	s := move.Status
+	where := "the new volume"
+	if slices.ContainsFunc(s.Volumes, func(v api.MovedVolume) bool { return !v.TargetShared }) {
+		where = move.Spec.TargetNode
+	}
 	for _, pod := range s.Pods {
-		details.field("Pod", pod+" runs on "+move.Spec.TargetNode)
+		details.field("Pod", pod+" runs on "+where)
 	}
 	if s.Downtime != nil && len(s.Pods) > 0 {
 		details.field("Downtime", text.Duration(s.Downtime.Round(100*time.Millisecond)))

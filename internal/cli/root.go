@@ -29,7 +29,7 @@ type app struct {
 func Command() *cobra.Command {
 	klog.SetLogger(logr.Discard()) // client-go would log errors that are reported anyway
 	a := &app{kubeFlags: genericclioptions.NewConfigFlags(true), format: choice{"text", []string{"text", "json", "yaml"}}}
-	root := group("mover-ctl", "Move Kubernetes volumes between nodes", a.installCommand(), a.secretCommand(), a.versionCommand(), a.controllerCommand(),
+	root := group("mover-ctl", "Move Kubernetes volumes between nodes", a.installCommand(), a.secretCommand(), a.versionCommand(), a.controllerCommand(), holdCommand(),
 		group("transfer", "Move claims, or copy and compare directories",
 			a.startCommand(), a.listCommand(), a.statusCommand(), a.cutoverCommand(), a.cancelCommand(), a.cleanupCommand(),
 			a.copyCommand(), a.verifyCommand()))
@@ -108,4 +108,9 @@ func (a *app) controllerCommand() *cobra.Command {
 	cmd.Flags().StringVar(&options.HealthAddress, "http", "", "TCP `HOST:PORT` for /healthz and /readyz")
 	cmd.Flags().BoolVar(&options.LeaderElect, "leader-elect", true, "act only while no other controller does")
 	return cmd
+}
+
+// holdCommand is what runs in a pod whose only job is to have a volume mounted.
+func holdCommand() *cobra.Command {
+	return &cobra.Command{Use: "hold", Hidden: true, Args: cobra.NoArgs, Run: func(cmd *cobra.Command, _ []string) { <-cmd.Context().Done() }}
 }

@@ -3,80 +3,57 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/exit"
-	"volume-mover/internal/preflight"
 )
 
 type startOptions struct {
-	name, node      string
-	cutover, verify choice
-	maxDowntime     time.Duration
-	bwlimit         rate
-	devices, detach bool
+	name           string
+	place          placeFlags
+	pace           paceFlags
+	dryRun, detach bool
 }
 
 func (a *app) startCommand() *cobra.Command {
-	o := startOptions{
-		cutover: choice{api.CutoverAuto, []string{api.CutoverAuto, api.CutoverManual}},
-		verify:  choice{api.VerifyChanged, []string{api.VerifyChanged, api.VerifyFull}},
-	}
+	var o startOptions
 	cmd := &cobra.Command{
 		Use:   "start PVC... --to-node NODE",
-		Short: "Move claims, and the pods that use them, to another node",
+		Short: "Move claims to another node, class or size",
 		Long: "Copy the claims' data while the workload runs, then restart its pods on the new\n" +
-			"node. The move runs in the cluster: Ctrl-C leaves it running, and the same\n" +
+			"volumes. The move runs in the cluster: Ctrl-C leaves it running, and the same\n" +
 			"command attaches to it again. The old copy stays until `transfer cleanup`.",
-		Example: "  mover-ctl transfer start data-pg-0 --to-node node-2",
-		RunE:    exit.Run(func(cmd *cobra.Command, args []string) error { return a.start(cmd.Context(), args, o) }),
+		Example: "  mover-ctl transfer start data-pg-0 --to-node node-2\n" +
+			"  mover-ctl transfer start data --storage-class fast --size 20Gi --dry-run",
+		RunE: exit.Run(func(cmd *cobra.Command, args []string) error { return a.start(cmd.Context(), args, o) }),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&o.node, "to-node", "", "`NODE` to move to")
+	flags.SortFlags = false
+	o.place.addTo(flags)
 	flags.StringVar(&o.name, "name", "", "`NAME` of the move (default: PVC-to-NODE)")
-	flags.Var(&o.cutover, "cutover", "manual waits for the cutover command")
-	flags.DurationVar(&o.maxDowntime, "max-downtime", 5*time.Minute, "give up a cutover that takes longer, and go back to the source")
-	flags.Var(&o.verify, "verify", "full reads both copies whole, during the downtime")
-	flags.Var(&o.bwlimit, "bwlimit", bwlimitHelp)
-	flags.BoolVar(&o.devices, "devices", false, devicesHelp)
+	flags.BoolVar(&o.dryRun, "dry-run", false, "print the plan, and change nothing")
 	flags.BoolVar(&o.detach, "detach", false, "return once the move has started")
+	o.pace.addTo(flags)
 	return cmd
 }
 
-func checkMaxDowntime(limit time.Duration) error {
-	if limit < time.Second {
-		return exit.Usage("--max-downtime must be 1s or more")
-	}
-	return nil
-}
-
-func (a *app) describeMove(args []string, o startOptions) (*api.VolumeMove, error) {
+func (a *app) describeMove(args []string, o startOptions) (move *api.VolumeMove, err error) {
 	switch {
 	case len(args) == 0:
 		return nil, exit.Usage("name the claim to move")
-	case o.node == "":
-		return nil, exit.Usage("give the node to move to, with --to-node")
 	case o.name != "" && (len(validation.IsDNS1123Subdomain(o.name)) > 0 || len(o.name) > validation.LabelValueMaxLength):
 		return nil, exit.Usage("--name takes up to 63 lower-case letters, digits and dashes")
 	}
-	spec := api.VolumeMoveSpec{Cutover: o.cutover.value, Verify: o.verify.value, MaxDowntime: metav1.Duration{Duration: o.maxDowntime}, Devices: o.devices}
-	err := checkMaxDowntime(o.maxDowntime)
-	if err != nil {
-		return nil, err
-	}
-	if spec.TargetNode, err = objectName(o.node, "node", "no"); err != nil {
-		return nil, err
-	}
+	var spec api.VolumeMoveSpec
 	for _, arg := range args {
 		claim, err := objectName(arg, "pvc", "persistentvolumeclaim")
 		if err != nil {
@@ -85,8 +62,8 @@ func (a *app) describeMove(args []string, o startOptions) (*api.VolumeMove, erro
 		spec.Claims = append(spec.Claims, claim)
 	}
 	spec.Claims = slices.Compact(slices.Sorted(slices.Values(spec.Claims)))
-	if o.bwlimit > 0 {
-		spec.BandwidthLimit = resource.NewQuantity(int64(o.bwlimit), resource.BinarySI)
+	if err := cmp.Or(o.place.fill(&spec), o.pace.fill(&spec)); err != nil {
+		return nil, err
 	}
 	if spec.Namespace, _, err = a.kubeFlags.ToRawKubeConfigLoader().Namespace(); err != nil {
 		return nil, err
@@ -104,6 +81,36 @@ func (a *app) start(ctx context.Context, args []string, o startOptions) error {
 	if err != nil {
 		return err
 	}
+	if o.dryRun {
+		return a.dryRun(ctx, c, wanted)
+	}
+	return a.launch(ctx, c, wanted, o.detach)
+}
+
+func nothingToDo(move *api.VolumeMove) string {
+	if move.Spec.To != (api.Storage{}) {
+		return fmt.Sprintf("%s is already on %s, with that storage. Nothing to do.\n", claimsOf(move), move.Spec.TargetNode)
+	}
+	return fmt.Sprintf("%s is already on %s. Nothing to do.\n", claimsOf(move), move.Spec.TargetNode)
+}
+
+func (a *app) dryRun(ctx context.Context, c *cluster, wanted *api.VolumeMove) error {
+	if _, err := c.moves(ctx); err != nil {
+		return err
+	}
+	plan, err := c.plan(ctx, wanted)
+	if err != nil {
+		return explain(err)
+	}
+	forPeople := plan.String()
+	if len(plan.Volumes)+len(plan.Problems) == 0 {
+		forPeople = nothingToDo(wanted)
+	}
+	return errors.Join(plan.refusal(), show(a, plan, forPeople))
+}
+
+// launch starts a move, or attaches to it, and follows it to its end.
+func (a *app) launch(ctx context.Context, c *cluster, wanted *api.VolumeMove, detach bool) error {
 	move, err := c.attachOrCreate(ctx, wanted)
 	if apierrors.IsAlreadyExists(err) { // the same command, run at the same moment
 		move, err = c.attachOrCreate(ctx, wanted)
@@ -114,11 +121,18 @@ func (a *app) start(ctx context.Context, args []string, o startOptions) error {
 	case move == nil:
 		result := summarise(wanted)
 		result.Phase, result.Message = api.Succeeded, "already on "+wanted.Spec.TargetNode
-		return show(a, result, fmt.Sprintf("%s is already on %s. Nothing to do.\n", claimsOf(wanted), wanted.Spec.TargetNode))
-	case o.detach:
+		return show(a, result, nothingToDo(wanted))
+	case detach:
 		return show(a, summarise(move), fmt.Sprintf("Started %s. To watch it:\n  mover-ctl transfer status %[1]s --watch\n", move.Name))
 	}
 	return a.watch(ctx, c, move, ended)
+}
+
+// sameMove reports whether a command asks for a move that exists.
+func sameMove(wanted, move *api.VolumeMove) bool {
+	return cmp.Or(wanted.Name, move.Name) == move.Name && wanted.Spec.Namespace == move.Spec.Namespace && wanted.Spec.To == move.Spec.To &&
+		cmp.Or(wanted.Spec.TargetNode, move.Spec.TargetNode) == move.Spec.TargetNode &&
+		slices.Equal(wanted.Spec.Claims, slices.Sorted(slices.Values(move.Spec.Claims)))
 }
 
 // attachOrCreate returns nil if there is nothing to move.
@@ -130,35 +144,24 @@ func (c *cluster) attachOrCreate(ctx context.Context, wanted *api.VolumeMove) (*
 	taken := map[string]bool{}
 	for i := range moves {
 		move := &moves[i]
-		taken[move.Name] = true
-		if move.Status.Phase.Ended() || move.Spec.Namespace != wanted.Spec.Namespace || move.Spec.TargetNode != wanted.Spec.TargetNode ||
-			!slices.Equal(slices.Sorted(slices.Values(move.Spec.Claims)), wanted.Spec.Claims) || cmp.Or(wanted.Name, move.Name) != move.Name {
-			continue
+		if taken[move.Name] = true; !ended(move) && sameMove(wanted, move) {
+			remark("Attached to %s, which keeps the options that it was started with.", move.Name)
+			return move, nil
 		}
-		remark("Attached to %s, which keeps the options that it was started with.", move.Name)
-		return move, nil
 	}
-	plan, err := preflight.Run(ctx, c.core, c.mover, wanted)
-	if err != nil || len(plan.Volumes) == 0 {
+	plan, err := c.plan(ctx, wanted)
+	if err := cmp.Or(err, plan.refusal()); err != nil || len(plan.Volumes) == 0 {
 		return nil, err
 	}
 	if taken[wanted.Name] {
 		return nil, fmt.Errorf("there is already another move named %s; choose another --name", wanted.Name)
 	}
 	move := wanted.DeepCopy()
-	move.Name = cmp.Or(move.Name, freeName(move.Spec, taken))
+	move.Name = cmp.Or(move.Name, api.MoveName(move.Spec, taken))
 	if move, err = c.mover.Moves.Create(ctx, move, metav1.CreateOptions{}); err != nil {
 		return nil, err
 	}
-	remark("Moving %s from %s to %s, as %s.", claimsOf(move), plan.SourceNode, move.Spec.TargetNode, move.Name)
+	remark("Moving %s %s, as %s.", claimsOf(move), route(plan.SourceNode, move.Spec.TargetNode), move.Name)
+	plan.remarkOn()
 	return move, nil
-}
-
-func freeName(spec api.VolumeMoveSpec, taken map[string]bool) string {
-	base := strings.TrimRight(fmt.Sprintf("%.56s", strings.ReplaceAll(spec.Claims[0]+"-to-"+spec.TargetNode, ".", "-")), "-")
-	name := base
-	for n := 2; taken[name]; n++ {
-		name = fmt.Sprintf("%s-%d", base, n)
-	}
-	return name
 }

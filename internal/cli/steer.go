@@ -17,9 +17,12 @@ import (
 	"volume-mover/internal/exit"
 )
 
+// busyObject is for an update of something whose status changes all the time.
+var busyObject = wait.Backoff{Steps: 30, Duration: 20 * time.Millisecond, Jitter: 1}
+
 // steer changes the spec of a move. The change sees the move as it stands, and may refuse.
 func (c *cluster) steer(ctx context.Context, move *api.VolumeMove, change func(*api.VolumeMove) error) (*api.VolumeMove, error) {
-	err := retry.RetryOnConflict(wait.Backoff{Steps: 30, Duration: 20 * time.Millisecond, Jitter: 1}, func() error {
+	err := retry.RetryOnConflict(busyObject, func() error {
 		latest, err := c.mover.Moves.Get(ctx, move.Name, metav1.GetOptions{})
 		if err != nil {
 			return err
@@ -145,7 +148,9 @@ func (a *app) cleanup(ctx context.Context, name string, yes bool) error {
 	}
 	var dirs []string
 	for _, v := range move.Status.Volumes {
-		dirs = append(dirs, fmt.Sprintf("%q", v.SourcePath))
+		if v.ReusedBy == "" {
+			dirs = append(dirs, v.Source())
+		}
 	}
 	what := fmt.Sprintf("%s on %s", strings.Join(dirs, " and "), move.Status.SourceNode)
 	if !yes {

@@ -101,6 +101,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	err = builder.ControllerManagedBy(mgr).
 		For(&api.VolumeMove{}).
 		Owns(&api.Transfer{}).
+		Owns(&api.Survey{}).
 		WatchesMetadata(&corev1.PersistentVolume{}, concerned).
 		WatchesMetadata(&corev1.PersistentVolumeClaim{}, concerned).
 		WatchesMetadata(&corev1.Pod{}, concerned).

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,15 +17,8 @@ import (
 
 // copy runs passes while the workload runs, until it is time to cut over.
 func (m *move) copy(ctx context.Context) (api.Step, error) {
-	if err := m.holdLocks(ctx); err != nil {
-		return stay, err
-	}
-	for _, name := range []string{m.Status.SourceNode, m.Spec.TargetNode} {
-		if node, err := m.node(ctx, name); err != nil {
-			return stay, err
-		} else if node == nil {
-			return m.abort(api.Abort{Phase: api.Failed, Message: "node " + name + " was deleted", KeepCopy: name == m.Status.SourceNode}), nil
-		}
+	if next, err := m.checkGround(ctx); next != stay || err != nil {
+		return next, err
 	}
 	if _, err := m.returnPods(ctx); err != nil {
 		return stay, err
@@ -69,7 +63,10 @@ func (m *move) considerCutover(ctx context.Context) (api.Step, error) {
 		return m.wait("%s", hold)
 	}
 	passes.Round++
-	m.Status.Fence = &api.Fence{Number: passes.Round, StartedAt: metav1.NowMicro(), Pods: int32(len(scheduled(pods)))}
+	m.Status.Fence = &api.Fence{
+		Number: passes.Round, StartedAt: metav1.NowMicro(), Pods: countReplaced(scheduled(pods)),
+		Idle: len(pods) == 0 && m.anyVolume(func(v api.MovedVolume) bool { return v.SourceMount != "" }),
+	}
 	m.Status.CutoverRequests, m.Status.Abandoned, m.Status.Message = m.Spec.CutoverRequests, "", ""
 	m.announce(ctx, corev1.EventTypeNormal, "Fencing", "the claim will show as Lost while its pods restart on "+m.Spec.TargetNode)
 	return api.StepFence, nil
@@ -85,19 +82,30 @@ func (m *move) rehearse(ctx context.Context) (pods []corev1.Pod, obstacle string
 	if err != nil {
 		return nil, "", err
 	}
-	if _, err := m.everyVolume(func(v *api.MovedVolume) (bool, error) { return true, m.checkCopyKept(ctx, v) }); err != nil {
-		return nil, "", err
-	}
 	for _, v := range plan.Volumes {
-		err := m.rehearseSwap(ctx, v.Volume)
+		i := slices.IndexFunc(m.Status.Volumes, func(copied api.MovedVolume) bool { return copied.Claim == v.Claim })
+		if i < 0 {
+			return nil, fmt.Sprintf("the cutover waits: claim %s would have to move too, since %s; cancel, and start again", v.Claim, v.Reason), nil
+		}
+		if v.Recreates() {
+			err = m.rehearseRecreate(ctx, &m.Status.Volumes[i])
+		} else {
+			err = m.rehearseSwap(ctx, v.PV)
+		}
 		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
-			return nil, fmt.Sprintf("the cutover waits: volume %s could not be replaced: %v", v.Volume.Name, err), nil
+			return nil, fmt.Sprintf("the cutover waits: claim %s could not be rebound: %v", v.Claim, err), nil
 		}
 		if err != nil {
 			return nil, "", err
 		}
 	}
+	if err := m.eachVolume(func(v *api.MovedVolume) error { return m.checkCopyKept(ctx, v) }); err != nil {
+		return nil, "", err
+	}
 	for _, pod := range scheduled(plan.Pods) {
+		if job := preflight.JobOf(&pod); job != "" {
+			return nil, "the cutover waits for Job " + job + " to finish", nil
+		}
 		err := m.evictPod(ctx, &pod, metav1.DryRunAll)
 		if apierrors.IsTooManyRequests(err) {
 			return nil, fmt.Sprintf("the cutover waits: pod %s cannot be evicted now: %v", pod.Name, err), nil

@@ -1,9 +1,11 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,8 +19,17 @@ import (
 	"volume-mover/transfer"
 )
 
-func (m *move) timedOut() bool {
-	return time.Since(m.Status.Fence.StartedAt.Time) > m.Spec.MaxDowntime.Duration
+// timedOut also starts the clock of an idle fence, once a pod waits.
+func (m *move) timedOut(ctx context.Context) bool {
+	fence := m.Status.Fence
+	if fence.Idle {
+		pods, err := m.pods(ctx)
+		if err != nil || len(pods) == 0 { // the step's own calls report an error
+			return false
+		}
+		fence.Idle, fence.StartedAt, fence.Pods = false, metav1.NowMicro(), countReplaced(pods)
+	}
+	return time.Since(fence.StartedAt.Time) > m.Spec.MaxDowntime.Duration
 }
 
 // abandon gives up this cutover. The move stays, and waits to be asked for another.
@@ -33,7 +44,7 @@ func (m *move) abandonLate(during string) (api.Step, error) {
 }
 
 func (m *move) fence(ctx context.Context) (api.Step, error) {
-	if m.timedOut() {
+	if m.timedOut(ctx) {
 		return m.abandonLate("fencing the volume")
 	}
 	lost, err := m.everyVolume(func(v *api.MovedVolume) (bool, error) {
@@ -61,7 +72,7 @@ func (m *move) fenceState(ctx context.Context) (held bool, writers []corev1.Pod,
 }
 
 func (m *move) evict(ctx context.Context) (api.Step, error) {
-	if m.timedOut() {
+	if m.timedOut(ctx) {
 		return m.abandonLate("waiting for the pods to stop")
 	}
 	held, writers, err := m.fenceState(ctx)
@@ -72,6 +83,11 @@ func (m *move) evict(ctx context.Context) (api.Step, error) {
 		return m.abandon("%v", rebind.ErrFenceLifted)
 	case len(writers) == 0:
 		return api.StepFinalPass, nil
+	}
+	for _, pod := range writers { // a Job that began just before the fence is left to finish
+		if job := preflight.JobOf(&pod); job != "" && hasStarted(&pod) {
+			return m.wait("waiting for Job %s to finish", job)
+		}
 	}
 	for _, pod := range writers {
 		err := m.evictPod(ctx, &pod)
@@ -87,7 +103,7 @@ func (m *move) evict(ctx context.Context) (api.Step, error) {
 
 // finalPass ends with the commit: the write of the step that follows it.
 func (m *move) finalPass(ctx context.Context) (api.Step, error) {
-	if m.timedOut() {
+	if m.timedOut(ctx) {
 		return m.abandonLate("running the final pass")
 	}
 	p, err := m.runPass(ctx, true)
@@ -98,6 +114,8 @@ func (m *move) finalPass(ctx context.Context) (api.Step, error) {
 		return m.abandon("something still writes to the volume (%s)", p.failure.Message)
 	case p.failure != nil:
 		return m.failPass(p.failure), nil
+	case p.full != nil && m.Status.Fence.Idle: // no deadline would end it, and it could not be measured before
+		return m.fail("the data does not fit: %s; give a larger --size", strings.TrimSuffix(p.full.Message, "; the copy carries on once there is room")), nil
 	}
 	held, writers, err := m.fenceState(ctx)
 	switch {
@@ -114,7 +132,7 @@ func (m *move) finalPass(ctx context.Context) (api.Step, error) {
 			return m.abandon("pod %s started despite the fence", pod.Name)
 		}
 	}
-	if _, err := m.everyVolume(func(v *api.MovedVolume) (bool, error) { return true, m.checkCopyKept(ctx, v) }); err != nil {
+	if err := m.eachVolume(func(v *api.MovedVolume) error { return cmp.Or(m.checkCopyKept(ctx, v), m.journalSuccessor(ctx, v)) }); err != nil {
 		return stay, err
 	}
 	if target, err := m.node(ctx, m.Spec.TargetNode); !preflight.NodeReady(target) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -36,6 +37,7 @@ func stepNamed(name api.Step) (step, bool) {
 		api.StepPreflight: {api.Pending, true, (*move).preflight},
 		api.StepLock:      {api.Pending, true, (*move).lock},
 		api.StepProvision: {api.Provisioning, true, (*move).provision},
+		api.StepMeasure:   {api.Provisioning, true, (*move).measure},
 		api.StepCopy:      {api.Copying, true, (*move).copy},
 		api.StepFence:     {api.CuttingOver, true, (*move).fence},
 		api.StepEvict:     {api.CuttingOver, true, (*move).evict},
@@ -118,8 +120,11 @@ func (m *move) runStep(ctx context.Context) (api.Step, error) {
 		m.Status.Message = ""
 	}
 	next, err := s.run(m, ctx)
+	_, refused := errors.AsType[refusal](err)
 	switch {
 	case m.Status.Abort != nil || m.Status.Phase.Ended():
+	case refused:
+		return m.fail("%v", err), nil
 	case errors.Is(err, rebind.ErrLocked):
 		return m.fail("%v; wait for that move to end, or cancel it", err), nil
 	case interfered(err):
@@ -127,6 +132,11 @@ func (m *move) runStep(ctx context.Context) (api.Step, error) {
 	}
 	return next, err
 }
+
+// refusal is a reason to give up that no retry will remove.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
 
 // interfered reports whether someone has changed what the move depends on.
 func interfered(err error) bool {
@@ -195,6 +205,23 @@ func (m *move) binding(v *api.MovedVolume) rebind.Binding {
 	return rebind.Binding{Namespace: m.Spec.Namespace, Claim: v.Claim, ClaimUID: v.ClaimUID, Volume: v.Volume, VolumeUID: v.VolumeUID}
 }
 
+// rebound is the binding as it is after the rebind.
+func (m *move) rebound(v *api.MovedVolume) rebind.Binding {
+	if v.NewClaimUID == "" {
+		return m.binding(v)
+	}
+	return rebind.Binding{Namespace: m.Spec.Namespace, Claim: v.Claim, ClaimUID: v.NewClaimUID, Volume: v.NewVolume}
+}
+
+func (m *move) eachVolume(act func(*api.MovedVolume) error) error {
+	_, err := m.everyVolume(func(v *api.MovedVolume) (bool, error) { return true, act(v) })
+	return err
+}
+
+func (m *move) anyVolume(holds func(api.MovedVolume) bool) bool {
+	return slices.ContainsFunc(m.Status.Volumes, holds)
+}
+
 // everyVolume runs act on each volume, and reports whether all are done.
 func (m *move) everyVolume(act func(*api.MovedVolume) (bool, error)) (bool, error) {
 	all := true
@@ -214,7 +241,7 @@ func (m *move) announce(ctx context.Context, kind, reason, message string) {
 	for _, v := range m.Status.Volumes {
 		_, err := m.core.CoreV1().Events(m.Spec.Namespace).Create(ctx, &corev1.Event{
 			ObjectMeta:     metav1.ObjectMeta{GenerateName: v.Helper + "-"},
-			InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: m.Spec.Namespace, Name: v.Claim, UID: v.ClaimUID},
+			InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: m.Spec.Namespace, Name: v.Claim, UID: m.rebound(&v).ClaimUID},
 			Type:           kind, Reason: reason, Message: fmt.Sprintf("VolumeMove %s: %s", m.Name, message),
 			Source: corev1.EventSource{Component: "volume-mover"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
 		}, metav1.CreateOptions{})
@@ -222,16 +249,4 @@ func (m *move) announce(ctx context.Context, kind, reason, message string) {
 			m.log.Warn("cannot record an event", "move", m.Name, "error", err)
 		}
 	}
-}
-
-// found turns the error of an object that does not exist into a nil object.
-func found[T any](object *T, err error) (*T, error) {
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	}
-	return object, err
-}
-
-func exactly(object metav1.Object) metav1.DeleteOptions {
-	return metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())}}
 }

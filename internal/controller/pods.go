@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"volume-mover/internal/api"
 	"volume-mover/internal/preflight"
 )
 
@@ -29,7 +30,16 @@ func scheduled(pods []corev1.Pod) []corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" })
 }
 
-// evictPod respects disruption budgets and the pod's grace period.
+func countReplaced(pods []corev1.Pod) (count int32) {
+	for i := range pods {
+		if preflight.Replaced(&pods[i]) {
+			count++
+		}
+	}
+	return count
+}
+
+// evictPod respects the pod's grace period and, unless they are overruled, disruption budgets.
 func (m *move) evictPod(ctx context.Context, pod *corev1.Pod, dryRun ...string) error {
 	if pod.DeletionTimestamp != nil {
 		return nil
@@ -37,6 +47,9 @@ func (m *move) evictPod(ctx context.Context, pod *corev1.Pod, dryRun ...string) 
 	eviction := &policyv1.Eviction{
 		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID)), DryRun: dryRun},
+	}
+	if m.Spec.Overrule.DisruptionBudgets {
+		return client.IgnoreNotFound(m.core.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *eviction.DeleteOptions))
 	}
 	// Without MaxRetries the client would sit out a budget's Retry-After, with the fence up.
 	return client.IgnoreNotFound(m.core.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
@@ -47,6 +60,9 @@ func (m *move) evictPod(ctx context.Context, pod *corev1.Pod, dryRun ...string) 
 // the scheduler would not put them although their data is there. It reports
 // whether no pod is still on its way out, to be replaced.
 func (m *move) returnPods(ctx context.Context) (bool, error) {
+	if !m.anyVolume(func(v api.MovedVolume) bool { return !v.SourceShared }) {
+		return true, nil
+	}
 	source, err := m.node(ctx, m.Status.SourceNode)
 	switch {
 	case err != nil || source == nil || !source.Spec.Unschedulable && len(source.Spec.Taints) == 0:

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"volume-mover/internal/api"
+	"volume-mover/internal/preflight"
 	"volume-mover/transfer"
 )
 
@@ -19,6 +19,8 @@ type pass struct {
 	verified bool
 	took     time.Duration
 	failure  *api.SideStatus
+	// full is set while a destination has no room.
+	full *api.SideStatus
 }
 
 func (m *move) transfer(ctx context.Context, v *api.MovedVolume) (*api.Transfer, error) {
@@ -39,13 +41,18 @@ func (m *move) runPass(ctx context.Context, final bool) (pass, error) {
 	var progress api.Progress
 	verified, err := m.everyVolume(func(v *api.MovedVolume) (bool, error) {
 		t, err := m.order(ctx, v, final)
-		if err != nil {
-			return false, err
+		if skipped := !final && unused(v); t == nil || skipped || err != nil {
+			if skipped {
+				m.Status.Message = ""
+			}
+			return skipped, err
 		}
 		m.tally(&progress, t)
 		for _, report := range []api.SideStatus{t.Status.Source, t.Status.Destination} {
 			if report.Round == t.Spec.Round && report.State == string(transfer.Failed) {
 				p.failure = &report
+			} else if report.Round == t.Spec.Round && report.Reason == transfer.ReasonNoSpace {
+				p.full = &report
 			}
 		}
 		result := t.Verified()
@@ -69,7 +76,7 @@ func (m *move) tally(progress *api.Progress, t *api.Transfer) {
 	switch {
 	case t.Verified() != nil:
 		progress.DoneBytes += source.TotalBytes
-	case source.Round != t.Spec.Round:
+	case source.Round != t.Spec.Round || t.Spec.Paused:
 		progress.State = cmp.Or(progress.State, string(transfer.Connecting))
 	default:
 		progress.DoneBytes += source.DoneBytes
@@ -80,49 +87,56 @@ func (m *move) tally(progress *api.Progress, t *api.Transfer) {
 	}
 }
 
+// order returns nil while there is no Transfer, since a volume has yet to be mounted.
+// One that loses a mount is paused: a descriptor that is open would keep the pod from going.
 func (m *move) order(ctx context.Context, v *api.MovedVolume, final bool) (*api.Transfer, error) {
-	set := func(spec *api.TransferSpec) {
-		spec.Round, spec.Final, spec.Audit = m.Status.Passes.Round, final, final && m.Spec.Verify == api.VerifyFull
-		spec.Devices, spec.BytesPerSecond = m.Spec.Devices, 0
-		if limit := m.Spec.BandwidthLimit; limit != nil {
-			spec.BytesPerSecond = limit.Value() // which transfers between the same two agents share
-		}
-	}
-	t, err := m.transfer(ctx, v)
+	from, err := m.sourceDir(ctx, v, final)
 	if err != nil {
 		return nil, err
 	}
-	if t != nil {
+	to, err := m.targetDir(ctx, v)
+	if err != nil {
+		return nil, err
+	}
+	set := func(spec *api.TransferSpec) {
+		spec.Round, spec.Final, spec.Audit = m.Status.Passes.Round, final, final && m.Spec.Verify == api.VerifyFull
+		spec.Devices, spec.KeepFree, spec.BytesPerSecond = m.Spec.Devices, m.Spec.KeepFree, 0
+		if limit := m.Spec.BandwidthLimit; limit != nil {
+			spec.BytesPerSecond = limit.Value() // which transfers between the same two agents share
+		}
+		spec.Paused = from == "" || to == ""
+		spec.Source.Path, spec.Destination.Path = cmp.Or(from, spec.Source.Path), cmp.Or(to, spec.Destination.Path)
+	}
+	t, err := m.transfer(ctx, v)
+	switch {
+	case err != nil:
+		return nil, err
+	case t != nil:
 		return m.changeTransfer(ctx, t, set)
+	case from == "" || to == "":
+		return nil, nil
 	}
-	t = &api.Transfer{ObjectMeta: metav1.ObjectMeta{
-		Name:            v.Helper,
-		Labels:          map[string]string{api.MoveLabel: m.Name},
-		OwnerReferences: []metav1.OwnerReference{{APIVersion: api.GroupVersion.String(), Kind: "VolumeMove", Name: m.Name, UID: m.UID, Controller: new(true)}},
-	}}
-	if t.Spec.Source, err = m.endpoint(ctx, m.Status.SourceNode, v.SourcePath); err != nil {
+	t = &api.Transfer{ObjectMeta: m.owned(v.Helper)}
+	if t.Spec.Source, err = m.endpoint(ctx, m.Status.SourceNode, v.SourceMount); err != nil {
 		return nil, err
 	}
-	if t.Spec.Destination, err = m.endpoint(ctx, m.Spec.TargetNode, v.TargetPath); err != nil {
+	if t.Spec.Destination, err = m.endpoint(ctx, m.Spec.TargetNode, v.TargetMount); err != nil {
 		return nil, err
+	}
+	t.Spec.Destination.KeepDirectory = v.TargetPin != "" && !v.Provisions()
+	if v.Origin == api.OriginOldCopy {
+		t.Spec.Destination.Pin = v.TargetPin
 	}
 	set(&t.Spec)
 	return m.mover.Transfers.Create(ctx, t, metav1.CreateOptions{})
 }
 
-// endpoint adds the node's external addresses, which its agent has no right to read.
-func (m *move) endpoint(ctx context.Context, name, path string) (api.Endpoint, error) {
+func (m *move) endpoint(ctx context.Context, name, mount string) (api.Endpoint, error) {
 	node, err := m.core.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return api.Endpoint{}, err
 	}
-	end := api.Endpoint{Node: name, Path: path}
-	for _, address := range node.Status.Addresses {
-		if address.Type == corev1.NodeExternalIP {
-			end.Hosts = append(end.Hosts, address.Address)
-		}
-	}
-	return end, nil
+	return api.Endpoint{Node: name, Mounted: mount != "", Hosts: preflight.ExternalHosts(node)}, nil
 }
 
 // closeTransfer ends a volume's transfer for good, if it has one.
@@ -132,6 +146,30 @@ func (m *move) closeTransfer(ctx context.Context, v *api.MovedVolume) error {
 		_, err = m.changeTransfer(ctx, t, func(spec *api.TransferSpec) { spec.Closed = true })
 	}
 	return err
+}
+
+func erasable(t *api.Transfer, side api.Side) bool {
+	return t != nil && t.Report(side).Pin != "" && !t.Report(side).Erased
+}
+
+// erase has an agent delete its directory of a closed transfer, and reports whether that is gone.
+func (m *move) erase(ctx context.Context, t *api.Transfer, side api.Side) (bool, error) {
+	if !erasable(t, side) {
+		return true, nil
+	}
+	if failure := t.Report(side).Message; t.Spec.Erase == side && failure != "" {
+		m.setCondition(api.ConditionCleanedUp, false, api.ReasonEraseFailed, failure)
+	}
+	_, err := m.changeTransfer(ctx, t, func(spec *api.TransferSpec) { spec.Erase = side })
+	return false, err
+}
+
+// deleteTransfer also removes the agents' checkpoints. It reports whether the transfer is gone.
+func (m *move) deleteTransfer(ctx context.Context, t *api.Transfer) (bool, error) {
+	if t == nil {
+		return true, nil
+	}
+	return false, m.mover.Transfers.Delete(ctx, t.Name, exactly(t))
 }
 
 func (m *move) failPass(failure *api.SideStatus) api.Step {

@@ -1,8 +1,8 @@
 package controller
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -42,11 +42,11 @@ func (m *move) giveBack(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	bound, err := m.everyVolume(func(v *api.MovedVolume) (bool, error) {
-		var before corev1.PersistentVolume
-		if err := json.Unmarshal(v.VolumeBefore.Raw, &before); err != nil {
+		before, err := recall[corev1.PersistentVolume](&v.VolumeBefore)
+		if err := cmp.Or(err, m.releaseSource(ctx, v)); err != nil {
 			return false, err
 		}
-		return m.rebinder.Unfence(ctx, m.binding(v), &before)
+		return m.rebinder.Unfence(ctx, m.binding(v), before)
 	})
 	if !bound {
 		return false, err
@@ -76,14 +76,14 @@ func (m *move) stoppingPod(ctx context.Context) (string, error) {
 	return "", err
 }
 
-// checkClaims returns rebind.ErrClaimGone unless every claim is the one that the move began with.
+// checkClaims returns rebind.ErrClaimGone unless every claim is the one that the move began with, or made.
 func (m *move) checkClaims(ctx context.Context) error {
 	for _, v := range m.Status.Volumes {
-		claim, err := found(m.core.CoreV1().PersistentVolumeClaims(m.Spec.Namespace).Get(ctx, v.Claim, metav1.GetOptions{}))
+		claim, err := m.claim(ctx, m.Spec.Namespace, v.Claim)
 		if err != nil {
 			return err
 		}
-		if claim == nil || claim.UID != v.ClaimUID || claim.DeletionTimestamp != nil {
+		if claim == nil || claim.UID != m.rebound(&v).ClaimUID || claim.DeletionTimestamp != nil {
 			return fmt.Errorf("%w: %s/%s", rebind.ErrClaimGone, m.Spec.Namespace, v.Claim)
 		}
 	}

@@ -43,7 +43,18 @@ func TestAnUpdateKeepsWhatWasInstalled(t *testing.T) {
 	}
 }
 
-func TestRootsComeFromProvisionersOnly(t *testing.T) {
+func TestTheKubeletsDirectoryIsOptInAndStays(t *testing.T) {
+	for dir, settings := range map[string]Settings{"": {}, "/k/pods": {CSI: new(true), KubeletDir: "/k"}, "/var/lib/kubelet/pods": {CSI: new(true)}} {
+		kept, turnedOff := Settings{}, Settings{CSI: new(false)}
+		pod := renderAgent(t, settings)
+		kept.keep(pod)
+		if turnedOff.keep(pod); kept.KubeletPods() != dir || turnedOff.KubeletPods() != "" {
+			t.Errorf("%q became %q in an update, and %q with --csi=false", dir, kept.KubeletPods(), turnedOff.KubeletPods())
+		}
+	}
+}
+
+func TestRootsComeFromVolumesAndLeaveSystemDirectoriesOut(t *testing.T) {
 	var cluster struct {
 		Volumes []corev1.PersistentVolume
 		Configs []corev1.ConfigMap
@@ -54,11 +65,14 @@ Volumes:
   - {metadata: *made, spec: {hostPath: {path: /opt/lp/ns/pvc-2}, nodeAffinity: *pin}}
   - {metadata: *made, spec: {hostPath: {path: /top-level}, nodeAffinity: *pin}}
   - {spec: {hostPath: {path: /home/static}, nodeAffinity: *pin}}
+  - {spec: {hostPath: {path: /var/log}}}
+  - {spec: {hostPath: {path: /srv/app/socket, type: Socket}}}
+  - {spec: {local: {path: /dev/sdb}}}
 Configs:
   - {metadata: {namespace: kube-system}, data: {config.json: '{"nodePathMap": [{"paths": ["/opt/lp/"]}]}'}}
   - {metadata: {namespace: tenant}, data: {config.json: '{"nodePathMap": [{"paths": ["/root"]}]}'}}
 `), &cluster))
-	if got := outermost(discoverRoots(cluster.Volumes, cluster.Configs)); !slices.Equal(got, []string{"/opt/lp", "/var/openebs"}) {
+	if got := outermost(discoverRoots(cluster.Volumes, cluster.Configs)); !slices.Equal(got, []string{"/home/static", "/opt/lp", "/top-level", "/var/openebs"}) {
 		t.Errorf("the roots are %q", got)
 	}
 }

@@ -26,9 +26,10 @@ import (
 )
 
 const (
-	rootFlag   = "--root="
-	rootVolume = "root-"
-	sysAdmin   = corev1.Capability("SYS_ADMIN")
+	rootFlag      = "--root="
+	rootVolume    = "root-"
+	kubeletVolume = "kubelet-pods"
+	sysAdmin      = corev1.Capability("SYS_ADMIN")
 )
 
 // Manifests are objects as JSON, in the order in which they are applied.
@@ -113,14 +114,19 @@ func (s Settings) fillAgent(pod *corev1.PodSpec) {
 	agent.Args = slices.DeleteFunc(agent.Args, func(arg string) bool { return strings.HasPrefix(arg, rootFlag) })
 	agent.VolumeMounts = slices.DeleteFunc(agent.VolumeMounts, func(m corev1.VolumeMount) bool { return strings.HasPrefix(m.Name, rootVolume) })
 	pod.Volumes = slices.DeleteFunc(pod.Volumes, func(v corev1.Volume) bool { return strings.HasPrefix(v.Name, rootVolume) })
-	for i, root := range s.Roots {
-		name := fmt.Sprint(rootVolume, i)
-		agent.Args = append(agent.Args, rootFlag+strings.ReplaceAll(root, "$", "$$")) // the kubelet expands $(NAME)
+	mount := func(name, flag, dir string, kind corev1.HostPathType) {
+		agent.Args = append(agent.Args, flag+strings.ReplaceAll(dir, "$", "$$")) // the kubelet expands $(NAME)
 		agent.VolumeMounts = append(agent.VolumeMounts,
-			corev1.VolumeMount{Name: name, MountPath: root, MountPropagation: new(corev1.MountPropagationHostToContainer)})
+			corev1.VolumeMount{Name: name, MountPath: dir, MountPropagation: new(corev1.MountPropagationHostToContainer)})
 		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{
-			HostPath: &corev1.HostPathVolumeSource{Path: root, Type: new(corev1.HostPathDirectoryOrCreate)},
+			HostPath: &corev1.HostPathVolumeSource{Path: dir, Type: &kind},
 		}})
+	}
+	for i, root := range s.Roots {
+		mount(fmt.Sprint(rootVolume, i), rootFlag, root, corev1.HostPathDirectoryOrCreate)
+	}
+	if dir := s.KubeletPods(); dir != "" {
+		mount(kubeletVolume, "--kubelet-pods=", dir, corev1.HostPathDirectory)
 	}
 	if s.TrustedXattrs != nil && *s.TrustedXattrs {
 		security := agent.SecurityContext

@@ -13,7 +13,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	volumehelpers "k8s.io/component-helpers/storage/volume"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/preflight"
@@ -31,6 +30,17 @@ type Settings struct {
 	Image         string
 	Roots         []string
 	TrustedXattrs *bool
+	// CSI gives the agents the pods directory below KubeletDir.
+	CSI        *bool
+	KubeletDir string
+}
+
+// KubeletPods is the directory through which the agents reach mounted volumes, or "".
+func (s Settings) KubeletPods() string {
+	if s.CSI == nil || !*s.CSI {
+		return ""
+	}
+	return path.Join(cmp.Or(s.KubeletDir, "/var/lib/kubelet"), "pods")
 }
 
 // A root is mounted at its own path, so it must not hide, or lie in, any of these.
@@ -79,6 +89,8 @@ func (s *Settings) keep(pod corev1.PodSpec) {
 	for _, volume := range pod.Volumes {
 		if strings.HasPrefix(volume.Name, rootVolume) && volume.HostPath != nil {
 			s.Roots = append(s.Roots, volume.HostPath.Path)
+		} else if volume.Name == kubeletVolume && volume.HostPath != nil {
+			s.CSI, s.KubeletDir = cmp.Or(s.CSI, new(true)), cmp.Or(s.KubeletDir, path.Dir(volume.HostPath.Path))
 		}
 	}
 }
@@ -86,12 +98,20 @@ func (s *Settings) keep(pod corev1.PodSpec) {
 // Anyone can make a ConfigMap in a namespace of their own, so only these are believed.
 var provisionerNamespaces = []string{"local-path-storage", "kube-system"}
 
-// discoverRoots finds where provisioners have put volumes, and where local-path will.
+// holdsData leaves out the volumes that hand a pod a socket or a file of the host.
+func holdsData(pv *corev1.PersistentVolume) bool {
+	if host := pv.Spec.HostPath; host != nil && host.Type != nil {
+		return slices.Contains([]corev1.HostPathType{corev1.HostPathUnset, corev1.HostPathDirectory, corev1.HostPathDirectoryOrCreate}, *host.Type)
+	}
+	return true
+}
+
+// discoverRoots finds where volumes are, and where local-path will put them.
 func discoverRoots(volumes []corev1.PersistentVolume, configs []corev1.ConfigMap) []string {
 	var roots []string
 	for _, pv := range volumes {
-		if dir := preflight.Directory(&pv); dir != "" && preflight.Pinned(&pv) && pv.Annotations[volumehelpers.AnnDynamicallyProvisioned] != "" {
-			roots = append(roots, path.Dir(dir))
+		if dir := preflight.Directory(&pv); dir != "" && holdsData(&pv) {
+			roots = append(roots, preflight.RootFor(dir))
 		}
 	}
 	for _, config := range configs {

@@ -18,6 +18,7 @@ type Client struct {
 	Moves     *gentype.ClientWithList[*api.VolumeMove, *api.VolumeMoveList]
 	Transfers *gentype.ClientWithList[*api.Transfer, *api.TransferList]
 	Agents    *gentype.ClientWithList[*api.MoverAgent, *api.MoverAgentList]
+	Surveys   *gentype.ClientWithList[*api.Survey, *api.SurveyList]
 }
 
 // New makes a client.
@@ -36,6 +37,7 @@ func New(config *rest.Config) (*Client, error) {
 		Moves:     forKind[api.VolumeMove, api.VolumeMoveList](client, "volumemoves"),
 		Transfers: forKind[api.Transfer, api.TransferList](client, "transfers"),
 		Agents:    forKind[api.MoverAgent, api.MoverAgentList](client, "moveragents"),
+		Surveys:   forKind[api.Survey, api.SurveyList](client, "surveys"),
 	}, nil
 }
 

@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"context"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
@@ -17,13 +18,33 @@ import (
 	"volume-mover/internal/kube"
 )
 
-// Run reads the cluster, and checks a move against it.
+// Run reads the cluster, and checks a move against it. A move with no target is given the default.
 func Run(ctx context.Context, core kubernetes.Interface, mover *kube.Client, move *api.VolumeMove) (Plan, error) {
-	cluster, err := gather(ctx, core, mover, move.Spec)
+	cluster, err := gather(ctx, core, mover, move.Spec.Namespace)
 	if err != nil {
 		return Plan{}, err
 	}
+	if move.Spec.TargetNode == "" {
+		if move.Spec.TargetNode, err = defaultTarget(cluster, move); err != nil {
+			return Plan{}, err
+		}
+	}
+	which := fields.OneTermEqualSelector("spec.nodeName", move.Spec.TargetNode)
+	if slices.ContainsFunc(cluster.Pods, hasPodAffinity) {
+		which = fields.OneTermNotEqualSelector("spec.nodeName", "")
+	}
+	neighbours, err := core.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: which.String()})
+	if err != nil {
+		return Plan{}, err
+	}
+	cluster.Neighbours = neighbours.Items
 	return Check(cluster, move)
+}
+
+// Sites reads no more of the cluster than its Site method needs.
+func Sites(ctx context.Context, core kubernetes.Interface, mover *kube.Client) (*Cluster, error) {
+	all, c := fetchSites(ctx, core, mover)
+	return c, all.Wait()
 }
 
 type lists struct {
@@ -41,21 +62,26 @@ func fetch[L any](all lists, list func(context.Context, metav1.ListOptions) (*L,
 	})
 }
 
-func gather(ctx context.Context, core kubernetes.Interface, mover *kube.Client, spec api.VolumeMoveSpec) (*Cluster, error) {
-	var all lists
+func fetchSites(ctx context.Context, core kubernetes.Interface, mover *kube.Client) (all lists, c *Cluster) {
 	all.Group, all.ctx = errgroup.WithContext(ctx)
-	c, ns, v1 := &Cluster{Templates: map[types.UID]corev1.PodTemplateSpec{}}, spec.Namespace, core.CoreV1()
-	every := metav1.ListOptions{}
-	onTarget := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", spec.TargetNode).String()}
+	c, v1 := &Cluster{Templates: map[types.UID]corev1.PodTemplateSpec{}}, core.CoreV1()
+	fetch(all, v1.Nodes().List, metav1.ListOptions{}, func(l *corev1.NodeList) { c.Nodes = l.Items })
+	fetch(all, mover.Agents.List, metav1.ListOptions{}, func(l *api.MoverAgentList) { c.Agents = l.Items })
+	fetch(all, v1.Pods(api.Namespace).List, metav1.ListOptions{LabelSelector: api.AgentSelector}, func(l *corev1.PodList) { c.AgentPods = l.Items })
+	return all, c
+}
+
+func gather(ctx context.Context, core kubernetes.Interface, mover *kube.Client, ns string) (*Cluster, error) {
+	all, c := fetchSites(ctx, core, mover)
+	v1, every := core.CoreV1(), metav1.ListOptions{}
 	var replicaSets []appsv1.ReplicaSet
 	var statefulSets []appsv1.StatefulSet
 
-	fetch(all, v1.Nodes().List, every, func(l *corev1.NodeList) { c.Nodes = l.Items })
 	fetch(all, v1.PersistentVolumes().List, every, func(l *corev1.PersistentVolumeList) { c.Volumes = l.Items })
 	fetch(all, core.StorageV1().StorageClasses().List, every, func(l *storagev1.StorageClassList) { c.Classes = l.Items })
-	fetch(all, mover.Agents.List, every, func(l *api.MoverAgentList) { c.Agents = l.Items })
-	fetch(all, v1.Pods(api.Namespace).List, metav1.ListOptions{LabelSelector: api.AgentSelector}, func(l *corev1.PodList) { c.AgentPods = l.Items })
-	fetch(all, v1.Pods("").List, onTarget, func(l *corev1.PodList) { c.Neighbours = l.Items })
+	fetch(all, core.StorageV1().CSIDrivers().List, every, func(l *storagev1.CSIDriverList) { c.Drivers = l.Items })
+	fetch(all, mover.Moves.List, every, func(l *api.VolumeMoveList) { c.Moves = l.Items })
+	fetch(all, v1.ResourceQuotas(ns).List, every, func(l *corev1.ResourceQuotaList) { c.Quotas = l.Items })
 	fetch(all, v1.PersistentVolumeClaims(ns).List, every, func(l *corev1.PersistentVolumeClaimList) { c.Claims = l.Items })
 	fetch(all, v1.Pods(ns).List, every, func(l *corev1.PodList) { c.Pods = l.Items })
 	fetch(all, core.PolicyV1().PodDisruptionBudgets(ns).List, every, func(l *policyv1.PodDisruptionBudgetList) { c.Budgets = l.Items })

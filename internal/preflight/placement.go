@@ -1,12 +1,14 @@
 package preflight
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	resourcehelpers "k8s.io/component-helpers/resource"
 	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -29,9 +31,40 @@ func Wants(pod *corev1.Pod, node *corev1.Node) bool {
 	return fits && err == nil
 }
 
-func (c *checker) checkPlacement(pod *corev1.Pod) {
-	target := c.target.Name
-	if !Wants(pod, c.target) {
+// checkPlacement takes the pods that will be replaced, all of them on the target.
+func (c *checker) checkPlacement(arriving []corev1.Pod) {
+	// afterwards is the pods of a list, but for one that is arriving, with the nodes that they will have.
+	afterwards := func(pods []corev1.Pod, but int) []corev1.Pod {
+		staying := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool {
+			return Finished(&pod) || slices.ContainsFunc(c.plan.Pods, func(moving corev1.Pod) bool { return moving.UID == pod.UID })
+		})
+		for i, pod := range arriving {
+			if pod.Spec.NodeName = c.target.Name; i != but {
+				staying = append(staying, pod)
+			}
+		}
+		return staying
+	}
+	for i := range arriving {
+		pod, others := &arriving[i], afterwards(c.Neighbours, i)
+		c.checkNodeRules(pod)
+		c.checkHostPorts(pod, others)
+		c.checkPodAffinity(pod, others)
+		c.checkSpread(pod, afterwards(c.Pods, i))
+	}
+	if len(arriving) > 0 {
+		c.checkArchitecture()
+		c.checkRoom(arriving, slices.DeleteFunc(afterwards(c.Neighbours, -1), func(pod corev1.Pod) bool { return pod.Spec.NodeName != c.target.Name }))
+	}
+}
+
+func (c *checker) checkNodeRules(pod *corev1.Pod) {
+	target, replacement := c.target.Name, &corev1.Pod{}
+	owner := metav1.GetControllerOf(pod)
+	if replacement.Spec = c.Templates[owner.UID].Spec; cmp.Or(replacement.Spec.NodeName, target) != target {
+		c.refuse("%s %s sets nodeName to %s; remove that from its template", owner.Kind, owner.Name, replacement.Spec.NodeName)
+	}
+	if !Wants(pod, c.target) || !Wants(replacement, c.target) {
 		c.refuse("the node selector or affinity of pod %s rules out %s; change it, or label the node", pod.Name, target)
 	}
 	switch taint, found := Untolerated(c.target, pod, corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute); {
@@ -41,31 +74,14 @@ func (c *checker) checkPlacement(pod *corev1.Pod) {
 	default:
 		c.refuse("pod %s does not tolerate the taint %s of %s; remove the taint, or tolerate it", pod.Name, taint.ToString(), target)
 	}
-	for i := range c.Neighbours {
-		other := &c.Neighbours[i]
-		if Finished(other) || other.UID == pod.UID {
-			continue
-		}
-		if c.repels(pod, other) || c.repels(other, pod) {
-			c.refuse("anti-affinity keeps pod %s away from %s/%s on %s; choose another node", pod.Name, other.Namespace, other.Name, target)
-		}
-		if port, clash := sharedHostPort(pod, other); clash {
-			c.refuse("pod %s needs host port %d, which %s/%s has on %s; choose another node", pod.Name, port, other.Namespace, other.Name, target)
-		}
-	}
 }
 
-// repels reports whether a pod refuses to share the target with another.
-func (c *checker) repels(pod, other *corev1.Pod) bool {
-	if pod.Spec.Affinity == nil || pod.Spec.Affinity.PodAntiAffinity == nil {
-		return false
+func (c *checker) checkHostPorts(pod *corev1.Pod, others []corev1.Pod) {
+	for _, other := range others {
+		if port, clash := sharedHostPort(pod, &other); clash && other.Spec.NodeName == c.target.Name {
+			c.refuse("pod %s needs host port %d, which %s/%s has on %s; choose another node", pod.Name, port, other.Namespace, other.Name, c.target.Name)
+		}
 	}
-	return slices.ContainsFunc(pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, func(term corev1.PodAffinityTerm) bool {
-		_, applies := c.target.Labels[term.TopologyKey]
-		inScope := slices.Contains(term.Namespaces, other.Namespace) || term.NamespaceSelector != nil ||
-			len(term.Namespaces) == 0 && pod.Namespace == other.Namespace
-		return applies && inScope && selects(term.LabelSelector, other)
-	})
 }
 
 func hostPorts(pod *corev1.Pod) []corev1.ContainerPort {
@@ -91,9 +107,6 @@ func sharedHostPort(pod, other *corev1.Pod) (int32, bool) {
 func requests(pods []corev1.Pod) corev1.ResourceList {
 	total := corev1.ResourceList{}
 	for i := range pods {
-		if Finished(&pods[i]) {
-			continue
-		}
 		needs := resourcehelpers.PodRequests(&pods[i], resourcehelpers.PodResourcesOptions{})
 		needs[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
 		for name, amount := range needs {
@@ -104,18 +117,24 @@ func requests(pods []corev1.Pod) corev1.ResourceList {
 	return total
 }
 
-func (c *checker) checkRoom() {
-	if len(c.plan.Pods) == 0 {
+func (c *checker) checkArchitecture() {
+	source := find(c.Nodes, c.plan.Source.Node)
+	if source == nil || c.move.Spec.Overrule.Architecture {
 		return
 	}
-	if from, to := find(c.Nodes, c.plan.SourceNode).Status.NodeInfo.Architecture, c.target.Status.NodeInfo.Architecture; from != to {
-		c.refuse("%s is %s and %s is %s, which the workload's images and files may not suit; stop the workload to move its claim",
-			c.plan.SourceNode, from, c.target.Name, to)
+	if from, to := source.Status.NodeInfo.Architecture, c.target.Status.NodeInfo.Architecture; from != to {
+		c.refuse("%s is %s and %s is %s, which the workload's images and files may not suit; if they do, add --allow-other-architecture",
+			source.Name, from, c.target.Name, to)
 	}
-	needed, taken := requests(c.plan.Pods), requests(c.Neighbours)
+}
+
+// checkRoom takes the pods that arrive, and all that are on the target afterwards.
+func (c *checker) checkRoom(arriving, all []corev1.Pod) {
+	needed, total := requests(arriving), requests(all)
 	for _, name := range slices.Sorted(maps.Keys(needed)) {
 		free, need := c.target.Status.Allocatable[name].DeepCopy(), needed[name]
-		if free.Sub(taken[name]); !need.IsZero() && free.Cmp(need) < 0 {
+		free.Sub(total[name])
+		if free.Add(need); !need.IsZero() && free.Cmp(need) < 0 {
 			c.refuse("the workload requests %s of %s, and %s has %s left; make room, or choose another node", &need, name, c.target.Name, &free)
 		}
 	}

@@ -1,8 +1,9 @@
-// Package preflight decides whether a move can work, before anything is changed.
-// Run reads the cluster; the rest is pure.
+// Package preflight plans a move, and decides whether it can work, before
+// anything is changed. Run reads the cluster; the rest is pure.
 package preflight
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,34 +18,52 @@ import (
 
 // Cluster is what the checks look at.
 type Cluster struct {
-	Nodes   []corev1.Node
-	Volumes []corev1.PersistentVolume
-	Classes []storagev1.StorageClass
-	Agents  []api.MoverAgent
-	// AgentPods are the agents'. Neighbours are all the pods on the target.
-	AgentPods, Neighbours []corev1.Pod
+	Nodes     []corev1.Node
+	Volumes   []corev1.PersistentVolume
+	Classes   []storagev1.StorageClass
+	Drivers   []storagev1.CSIDriver
+	Moves     []api.VolumeMove
+	Agents    []api.MoverAgent
+	AgentPods []corev1.Pod
+	// Neighbours are the pods on the target, or on all nodes if pod affinity matters.
+	Neighbours []corev1.Pod
 
 	// The rest are from the move's namespace.
 	Claims  []corev1.PersistentVolumeClaim
 	Pods    []corev1.Pod
 	Budgets []policyv1.PodDisruptionBudget
+	Quotas  []corev1.ResourceQuota
 	// Templates are those of the ReplicaSets and StatefulSets, by UID.
 	Templates map[types.UID]corev1.PodTemplateSpec
 }
 
-// Plan is what a move would do. It is empty if every claim is on the target already.
+// Plan is what a move would do. It has no volumes if every claim is as it should be already.
 type Plan struct {
-	SourceNode string
-	Volumes    []Volume
-	// Pods use the claims, and will restart.
+	Source, Target Site
+	Volumes        []Volume
+	// Pods use the claims, and have to stop.
 	Pods []corev1.Pod
+	// Warnings stop nothing.
+	Warnings []string
+}
+
+// Site is one end of a move. Agent is nil unless the node and its agent are ready.
+type Site struct {
+	Node  string
+	Hosts []string
+	Agent *api.MoverAgent
 }
 
 // Volume is a claim that has to move.
 type Volume struct {
-	Claim  *corev1.PersistentVolumeClaim
-	Volume *corev1.PersistentVolume
-	Path   string
+	api.VolumePlan
+	PVC *corev1.PersistentVolumeClaim
+	PV  *corev1.PersistentVolume
+	// Borrowed is the new volume, if it exists already.
+	Borrowed *corev1.PersistentVolume
+	// From and To are where the agents can look at the data and at its new place
+	// now, or "". Until a provisioner has chosen, To is a guess.
+	From, To string
 }
 
 // Refusal lists all that stands in the way, each with its remedy.
@@ -52,35 +71,67 @@ type Refusal []string
 
 func (r Refusal) Error() string { return strings.Join(r, "; also, ") }
 
+// findings collects what the checks have to say, each thing once.
+type findings struct{ problems, warnings []string }
+
+func addOnce(list *[]string, text string) {
+	if !slices.Contains(*list, text) {
+		*list = append(*list, text)
+	}
+}
+
+func (f *findings) refuse(format string, args ...any) {
+	addOnce(&f.problems, fmt.Sprintf(format, args...))
+}
+
+func (f *findings) warn(format string, args ...any) {
+	addOnce(&f.warnings, fmt.Sprintf(format, args...))
+}
+
 type checker struct {
 	*Cluster
-	move     *api.VolumeMove
-	target   *corev1.Node
-	plan     Plan
-	problems Refusal
+	findings
+	move   *api.VolumeMove
+	target *corev1.Node
+	plan   Plan
+	// seen has the claims that have been looked at, and shared those that need no move.
+	seen   map[string]bool
+	shared []string
 }
 
-func (c *checker) refuse(format string, args ...any) {
-	if problem := fmt.Sprintf(format, args...); !slices.Contains(c.problems, problem) {
-		c.problems = append(c.problems, problem)
-	}
-}
-
-// Check plans a move, or returns a Refusal.
+// Check plans a move. With a Refusal, the plan is as much as could be made.
 func Check(cluster *Cluster, move *api.VolumeMove) (Plan, error) {
-	c := &checker{Cluster: cluster, move: move, target: find(cluster.Nodes, move.Spec.TargetNode)}
-	if c.target == nil {
-		c.refuse("there is no node %q; see `kubectl get nodes`", move.Spec.TargetNode)
+	c := &checker{Cluster: cluster, move: move, target: find(cluster.Nodes, move.Spec.TargetNode), seen: map[string]bool{}}
+	for _, name := range []string{move.Spec.TargetNode, move.Spec.SourceNode} {
+		if name != "" && find(cluster.Nodes, name) == nil {
+			c.refuse("there is no node %q; see `kubectl get nodes`", name)
+		}
 	}
 	for _, name := range slices.Sorted(slices.Values(move.Spec.Claims)) {
-		c.checkClaim(name)
+		c.checkClaim(name, "")
 	}
-	if c.target != nil && len(c.plan.Volumes) > 0 {
+	for _, v := range move.Status.Volumes { // they stay in a move that has begun, even if the pod that tied them in has gone
+		if !c.seen[v.Claim] {
+			c.checkClaim(v.Claim, v.Reason)
+		}
+	}
+	c.includeOtherClaims()
+	// Moves that overlap then lock their volumes in the same order, and one wins.
+	slices.SortFunc(c.plan.Volumes, func(a, b Volume) int { return cmp.Compare(a.Claim, b.Claim) })
+	for _, claim := range c.shared {
+		report := c.warn
+		if len(c.plan.Volumes) == 0 {
+			report = c.refuse
+		}
+		report("claim %s has a volume that %s shares, so there is nothing to move; just reschedule its pod", claim, c.target.Name)
+	}
+	if len(c.plan.Volumes) > 0 {
 		c.checkNodes()
 		c.checkWorkload()
+		c.checkRecreated()
 	}
-	if len(c.problems) > 0 {
-		return Plan{}, c.problems
+	if c.plan.Warnings = c.warnings; len(c.problems) > 0 {
+		return c.plan, Refusal(c.problems)
 	}
 	return c.plan, nil
 }
@@ -97,30 +148,4 @@ func find[T any, P named[T]](objects []T, name string) P {
 		}
 	}
 	return nil
-}
-
-func (c *checker) checkNodes() {
-	for _, name := range []string{c.plan.SourceNode, c.target.Name} {
-		running := slices.ContainsFunc(c.AgentPods, func(pod corev1.Pod) bool { return pod.Spec.NodeName == name && PodReady(&pod) != nil })
-		switch {
-		case !NodeReady(find(c.Nodes, name)):
-			c.refuse("node %s is not Ready; bring it back first", name)
-		case !running || find(c.Agents, name) == nil:
-			c.refuse("no agent is ready on %s; see `kubectl -n %s get pods -o wide`", name, api.Namespace)
-		}
-	}
-	if agent := find(c.Agents, c.plan.SourceNode); agent != nil {
-		for _, volume := range c.plan.Volumes {
-			if problem := OutsideRoots(agent, volume.Path); problem != "" {
-				c.refuse("%s", problem)
-			}
-		}
-	}
-}
-
-// NodeReady reports whether a node exists and is Ready.
-func NodeReady(node *corev1.Node) bool {
-	return node != nil && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
 }

@@ -1,7 +1,9 @@
 package preflight
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -18,10 +20,10 @@ import (
 // healthy is a cluster in which the claim data can move from a to b.
 const healthy = `
 Nodes:
-  - {metadata: {name: a, labels: {host: a}}, status: &ready {conditions: [{type: Ready, status: "True"}], allocatable: {cpu: 2, pods: 9}}}
-  - {metadata: {name: b, labels: {host: b}}, status: *ready}
+  - {metadata: {name: a, labels: {host: a, kubernetes.io/hostname: a}}, status: &ready {conditions: [{type: Ready, status: "True"}], allocatable: {cpu: 2, pods: 9}}}
+  - {metadata: {name: b, labels: {host: b, kubernetes.io/hostname: b}}, status: *ready}
 Classes: [{metadata: {name: local}, provisioner: local-path}]
-Agents: [{metadata: {name: a}, status: {roots: [{path: /volumes}]}}, {metadata: {name: b}}]
+Agents: [{metadata: {name: a}, status: {roots: [{path: /volumes}]}}, {metadata: {name: b}, status: {roots: [{path: /volumes}]}}]
 AgentPods:
   - {spec: {nodeName: a}, status: &running {conditions: [{type: Ready, status: "True"}]}}
   - {spec: {nodeName: b}, status: *running}
@@ -32,22 +34,60 @@ Volumes:
       claimRef: {uid: claim}
       hostPath: {path: /volumes/data/}
       nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: host, operator: In, values: [a]}]}]}}
-Claims: [{metadata: {name: data, uid: claim}, spec: {volumeName: pv}, status: {phase: Bound}}]
+  - metadata: {name: spare}
+    spec:
+      storageClassName: disks
+      capacity: {storage: 1Gi}
+      local: {path: /volumes/spare}
+      nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: host, operator: In, values: [b]}]}]}}
+Claims:
+  - metadata: {name: data, uid: claim, annotations: {pv.kubernetes.io/bound-by-controller: "yes"}}
+    spec: {volumeName: pv}
+    status: {phase: Bound}
 Templates: {set: {}}
 Pods:
-  - metadata: {name: app, uid: pod, labels: {app: app}, ownerReferences: [{kind: StatefulSet, name: app, uid: set, controller: true}]}
+  - metadata: {name: app, uid: pod, labels: {app: app}, ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: app, uid: set, controller: true}]}
     spec:
       nodeName: a
       containers: [{resources: {requests: {cpu: 1}}, ports: [{hostPort: 80}]}]
       volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]
-Neighbours: [{metadata: {name: other, uid: other, labels: {app: other}}, spec: {containers: [{resources: {requests: {cpu: 1}}}]}}]
+Neighbours: [{metadata: {name: other, uid: other, labels: {app: other}}, spec: {nodeName: b, containers: [{resources: {requests: {cpu: 1}}}]}}]
 `
 
-func check(t *testing.T, target string, change func(*Cluster)) (Plan, error) {
+func check(t *testing.T, spec api.VolumeMoveSpec, change func(*Cluster)) (Plan, error) {
 	var cluster Cluster
 	harness.Check(t, yaml.UnmarshalStrict([]byte(healthy), &cluster))
 	change(&cluster)
-	return Check(&cluster, &api.VolumeMove{ObjectMeta: metav1.ObjectMeta{UID: "ours"}, Spec: api.VolumeMoveSpec{Claims: []string{"data"}, TargetNode: target}})
+	spec.Claims, spec.TargetNode = []string{"data"}, cmp.Or(spec.TargetNode, "b")
+	return Check(&cluster, &api.VolumeMove{ObjectMeta: metav1.ObjectMeta{UID: "ours"}, Spec: spec})
+}
+
+func asIs(*Cluster) {}
+
+func asCSI(c *Cluster) {
+	c.Volumes[0].Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{}}
+	c.Agents[0].Status.KubeletPods = "/pods"
+}
+
+func spread(c *Cluster) {
+	c.Pods[0].Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{
+		{MaxSkew: 1, TopologyKey: "host", WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: &metav1.LabelSelector{}},
+	}
+}
+
+func attracted(app string) func(*Cluster) {
+	return func(c *Cluster) {
+		repelling(&c.Pods[0], app)
+		a := c.Pods[0].Spec.Affinity
+		a.PodAffinity, a.PodAntiAffinity = (*corev1.PodAffinity)(a.PodAntiAffinity), nil
+	}
+}
+
+func expectOneRefusal(t *testing.T, err error, complaint string) {
+	t.Helper()
+	if refusal, _ := errors.AsType[Refusal](err); len(refusal) != 1 || !strings.Contains(refusal[0], complaint) || !strings.Contains(refusal[0], "; ") {
+		t.Errorf("wanted one refusal with %q, got %v", complaint, err)
+	}
 }
 
 func lockedBy(uid string) func(*Cluster) {
@@ -75,7 +115,11 @@ var taint = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}
 
 func TestMovesThatCanGoAhead(t *testing.T) {
 	for name, change := range map[string]func(*Cluster){
-		"as it is":              func(*Cluster) {},
+		"as it is":              asIs,
+		"spread evenly":         spread,
+		"drawn to a pod there":  attracted("other"),
+		"drawn to its own kind": attracted("app"),
+		"with a running Job":    func(c *Cluster) { c.Pods[0].OwnerReferences[0].Kind = "Job" },
 		"with our own lock":     lockedBy("ours"),
 		"with a looser budget":  budget(2),
 		"from a retiring node":  func(c *Cluster) { c.Nodes[0].Spec = corev1.NodeSpec{Unschedulable: true, Taints: taint} },
@@ -85,11 +129,11 @@ func TestMovesThatCanGoAhead(t *testing.T) {
 			c.Nodes[1].Spec.Taints, c.Pods[0].Spec.Tolerations = taint, []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 		},
 	} {
-		if plan, err := check(t, "b", change); err != nil || plan.SourceNode != "a" || plan.Volumes[0].Path != "/volumes/data" {
+		if plan, err := check(t, api.VolumeMoveSpec{}, change); err != nil || plan.Source.Node != "a" || plan.Volumes[0].SourcePath != "/volumes/data" {
 			t.Errorf("%s: the plan is %+v (%v)", name, plan, err)
 		}
 	}
-	if plan, err := check(t, "a", func(c *Cluster) { c.Classes = nil }); err != nil || len(plan.Volumes) > 0 {
+	if plan, err := check(t, api.VolumeMoveSpec{TargetNode: "a"}, func(c *Cluster) { c.Classes = nil }); err != nil || len(plan.Volumes) > 0 {
 		t.Errorf("for a claim on its target, the plan is %+v (%v)", plan, err)
 	}
 }
@@ -104,22 +148,29 @@ func TestRefusalsNameTheProblemAndARemedy(t *testing.T) {
 		"being resized": func(c *Cluster) {
 			c.Claims[0].Spec.Resources.Requests = corev1.ResourceList{"storage": resource.MustParse("1Gi")}
 		},
-		"block device":             func(c *Cluster) { c.Volumes[0].Spec.VolumeMode = new(corev1.PersistentVolumeBlock) },
-		"CSI":                      func(c *Cluster) { c.Volumes[0].Spec.CSI = &corev1.CSIPersistentVolumeSource{} },
-		"nothing to move":          func(c *Cluster) { c.Volumes[0].Spec.HostPath = nil },
-		"no node affinity":         func(c *Cluster) { c.Volumes[0].Spec.NodeAffinity = nil },
-		"selects 2 nodes":          func(c *Cluster) { c.Nodes[1].Labels["host"] = "a" },
-		"not made by a provisione": func(c *Cluster) { c.Classes[0].Provisioner = "kubernetes.io/no-provisioner" },
-		"which is gone":            func(c *Cluster) { c.Classes = nil },
-		"outside the roots":        func(c *Cluster) { c.Volumes[0].Spec.HostPath.Path = "/volumes-2/data" },
-		"b is not Ready":           func(c *Cluster) { c.Nodes[1].Status.Conditions = nil },
-		"no agent is ready on a":   func(c *Cluster) { c.AgentPods[0].Status.Conditions = nil },
-		"has no controller":        func(c *Cluster) { c.Pods[0].OwnerReferences = nil },
-		"running Job":              func(c *Cluster) { c.Pods[0].OwnerReferences[0].Kind = "Job" },
-		"only Deployments":         func(c *Cluster) { c.Templates = nil },
-		"sets nodeName":            func(c *Cluster) { c.Templates["set"] = corev1.PodTemplateSpec{Spec: corev1.PodSpec{NodeName: "a"}} },
+		"block device":                func(c *Cluster) { c.Volumes[0].Spec.VolumeMode = new(corev1.PersistentVolumeBlock) },
+		"install --csi":               func(c *Cluster) { asCSI(c); c.Agents[0].Status.KubeletPods = "" },
+		"neither a directory":         func(c *Cluster) { c.Volumes[0].Spec.HostPath = nil },
+		"nothing to move":             func(c *Cluster) { asCSI(c); c.Volumes[0].Spec.NodeAffinity = nil },
+		"give --from-node":            func(c *Cluster) { c.Volumes[0].Spec.NodeAffinity, c.Pods = nil, nil },
+		"no StorageClass that could":  func(c *Cluster) { asCSI(c); c.Classes = nil },
+		"pins volumeName":             func(c *Cluster) { asCSI(c); c.Claims[0].Annotations = nil },
+		"has the finalizer a/b":       func(c *Cluster) { asCSI(c); c.Claims[0].Finalizers = []string{"a/b"} },
+		"where volume spare is":       func(c *Cluster) { c.Classes, c.Volumes[1].Spec.Local.Path = nil, "/volumes/data/inner" },
+		"--allow-unknown-owners":      func(c *Cluster) { c.Pods[0].OwnerReferences[0].APIVersion = "example.com/v1" },
+		"needs a pod with app=third":  attracted("third"),
+		"spread of pod app over host": func(c *Cluster) { spread(c); c.Pods = append(c.Pods, c.Neighbours[0]) },
+		"affinity of pod app rules": func(c *Cluster) {
+			c.Templates["set"] = corev1.PodTemplateSpec{Spec: corev1.PodSpec{NodeSelector: map[string]string{"host": "a"}}}
+		},
+		"selects 2 nodes":        func(c *Cluster) { c.Nodes[1].Labels["host"] = "a" },
+		"outside the roots":      func(c *Cluster) { c.Volumes[0].Spec.HostPath.Path = "/volumes-2/data" },
+		"b is not Ready":         func(c *Cluster) { c.Nodes[1].Status.Conditions = nil },
+		"no agent is ready on a": func(c *Cluster) { c.AgentPods[0].Status.Conditions = nil },
+		"has no controller":      func(c *Cluster) { c.Pods[0].OwnerReferences = nil },
+		"sets nodeName":          func(c *Cluster) { c.Templates["set"] = corev1.PodTemplateSpec{Spec: corev1.PodSpec{NodeName: "a"}} },
 		"ephemeral": func(c *Cluster) {
-			c.Claims[0].OwnerReferences = []metav1.OwnerReference{{UID: "pod", Controller: new(true)}}
+			c.Claims[0].OwnerReferences = []metav1.OwnerReference{{Kind: "Pod", UID: "pod", Controller: new(true)}}
 		},
 		"finalizer x/y": func(c *Cluster) { c.Volumes[0].Finalizers = []string{"kubernetes.io/pv-protection", "x/y"} },
 		"lets app and app be": func(c *Cluster) {
@@ -137,9 +188,76 @@ func TestRefusalsNameTheProblemAndARemedy(t *testing.T) {
 		"1 of cpu, and b has 0": func(c *Cluster) { c.Neighbours = append(c.Neighbours, c.Neighbours[0]) },
 		"b is arm64":            func(c *Cluster) { c.Nodes[1].Status.NodeInfo.Architecture = "arm64" },
 	} {
-		_, err := check(t, "b", change)
-		if refusal, _ := errors.AsType[Refusal](err); len(refusal) != 1 || !strings.Contains(refusal[0], complaint) || !strings.Contains(refusal[0], "; ") {
-			t.Errorf("wanted one refusal with %q, got %v", complaint, err)
+		_, err := check(t, api.VolumeMoveSpec{}, change)
+		expectOneRefusal(t, err, complaint)
+	}
+	for complaint, to := range map[string]api.Storage{
+		"is not Available": {Volume: "pv"}, "since there is none": {Volume: "missing"}, "give a smaller --size": {Volume: "spare", Size: "2Gi"},
+		"--access-mode": {Volume: "spare", AccessMode: corev1.ReadWriteMany}, "--root \"/mnt\"": {Path: "/mnt/data"},
+	} {
+		_, err := check(t, api.VolumeMoveSpec{To: to}, asIs)
+		expectOneRefusal(t, err, complaint)
+	}
+	_, err := check(t, api.VolumeMoveSpec{TargetNode: "a", To: api.Storage{Path: "/volumes/data/inner"}}, func(c *Cluster) { c.Neighbours = nil })
+	expectOneRefusal(t, err, "copied onto itself")
+}
+
+func TestEachKindOfVolumeHasItsWay(t *testing.T) {
+	static := func(c *Cluster) {
+		c.Classes[0].Provisioner, c.Volumes[0].Annotations = "kubernetes.io/no-provisioner", nil
+	}
+	for name, c := range map[string]struct {
+		change func(*Cluster)
+		to     api.Storage
+		want   string
+	}{
+		"provisioned":    {asIs, api.Storage{}, "Provisioner SwapVolume Provisioner"},
+		"resized":        {asIs, api.Storage{Size: "1Gi"}, "Provisioner RecreateClaim Provisioner"},
+		"to a path":      {asIs, api.Storage{Path: "/volumes/new"}, "Agent SwapVolume Provisioner"},
+		"static":         {static, api.Storage{}, "Agent SwapVolume Agent"},
+		"to a volume":    {static, api.Storage{Volume: "spare"}, "ReadyMade RecreateClaim Agent"},
+		"class gone":     {func(c *Cluster) { c.Classes = nil }, api.Storage{}, "Agent SwapVolume Agent"},
+		"no affinity":    {func(c *Cluster) { c.Volumes[0].Spec.NodeAffinity = nil }, api.Storage{}, "Agent SwapVolume Agent"},
+		"discovered":     {func(c *Cluster) { c.Classes[0].Provisioner = "kubernetes.io/no-provisioner" }, api.Storage{}, "Agent RecreateClaim Agent"},
+		"CSI":            {asCSI, api.Storage{}, "Provisioner RecreateClaim Provisioner"},
+		"CSI, hand-made": {func(c *Cluster) { asCSI(c); static(c) }, api.Storage{Path: "/volumes/new"}, "Agent RecreateClaim Nobody"},
+	} {
+		plan, err := check(t, api.VolumeMoveSpec{To: c.to}, c.change)
+		harness.Check(t, err)
+		if v := plan.Volumes[0]; fmt.Sprint(v.Origin, " ", v.Rebind, " ", v.Deleter) != c.want {
+			t.Errorf("%s: the plan is %+v", name, v.VolumePlan)
+		}
+	}
+}
+
+func TestOverrulingLetsAMoveGoAhead(t *testing.T) {
+	for overrule, change := range map[api.Overrule]func(*Cluster){
+		{DisruptionBudgets: true}: budget(3),
+		{BarePods: true}:          func(c *Cluster) { c.Pods[0].OwnerReferences = nil },
+		{UnknownOwners: true}:     func(c *Cluster) { c.Pods[0].OwnerReferences[0].APIVersion = "example.com/v1" },
+		{Architecture: true}:      func(c *Cluster) { c.Nodes[1].Status.NodeInfo.Architecture = "arm64" },
+	} {
+		if _, err := check(t, api.VolumeMoveSpec{Overrule: overrule}, change); err != nil {
+			t.Errorf("%+v: %v", overrule, err)
+		}
+	}
+}
+
+func TestVolumesThatShareADiskMustFitTogether(t *testing.T) {
+	plan := Plan{Volumes: []Volume{{VolumePlan: api.VolumePlan{Claim: "a", Origin: api.OriginAgent}}, {VolumePlan: api.VolumePlan{Claim: "b", Origin: api.OriginAgent}}}}
+	data := api.SurveyStatus{Directories: []api.DirectoryAnswer{{Name: "a", Pin: "1", Bytes: 400, Inodes: 4}, {Name: "b", Pin: "2", Bytes: 400, Inodes: 4}}}
+	for disk, complaint := range map[api.Disk]string{
+		{Bytes: 1000, FreeBytes: 800}:                           "",
+		{Bytes: 1000, FreeBytes: 950, Kubelet: true}:            "",
+		{Bytes: 1000, FreeBytes: 799}:                           "needs 800 B",
+		{Bytes: 1000, FreeBytes: 949, Kubelet: true}:            "under 15% free",
+		{Bytes: 1000, FreeBytes: 800, Inodes: 9, FreeInodes: 7}: "needs 8 inodes",
+	} {
+		places := api.SurveyStatus{Directories: []api.DirectoryAnswer{{Name: "a", Empty: true, Disk: disk}, {Name: "b", Empty: true, Disk: disk}}}
+		if problems, _ := plan.CheckAnswers(api.VolumeMoveSpec{KeepFree: 15}, data, places); complaint != "" {
+			expectOneRefusal(t, problems, complaint)
+		} else if len(problems) > 0 {
+			t.Errorf("%+v: %v", disk, problems)
 		}
 	}
 }

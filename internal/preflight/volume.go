@@ -1,16 +1,12 @@
 package preflight
 
 import (
-	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
-
-	"volume-mover/internal/api"
-	"volume-mover/rebind"
 )
 
 // Directory is the host path of a volume, or "" if it is of another kind.
@@ -20,6 +16,22 @@ func Directory(pv *corev1.PersistentVolume) string {
 		return path.Clean(pv.Spec.Local.Path)
 	case pv.Spec.HostPath != nil:
 		return path.Clean(pv.Spec.HostPath.Path)
+	}
+	return ""
+}
+
+// Mount is where the kubelet mounts a volume, below a pod's volumes directory.
+// It is "" for a directory, and for the kinds that no agent looks for.
+func Mount(pv *corev1.PersistentVolume) string {
+	switch {
+	case pv.Spec.CSI != nil:
+		return "kubernetes.io~csi/" + pv.Name + "/mount"
+	case pv.Spec.NFS != nil:
+		return "kubernetes.io~nfs/" + pv.Name
+	case pv.Spec.ISCSI != nil:
+		return "kubernetes.io~iscsi/" + pv.Name
+	case pv.Spec.FC != nil:
+		return "kubernetes.io~fc/" + pv.Name
 	}
 	return ""
 }
@@ -34,95 +46,62 @@ func Pinned(pv *corev1.PersistentVolume) bool {
 	return pv.Spec.NodeAffinity != nil && pv.Spec.NodeAffinity.Required != nil
 }
 
-// Within reports whether the clean path dir is root or lies below it.
-func Within(root, dir string) bool {
-	return dir == root || strings.HasPrefix(dir, strings.TrimSuffix(root, "/")+"/")
+// AffinityTo ties a volume to one node.
+func AffinityTo(node *corev1.Node) *corev1.VolumeNodeAffinity {
+	return &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+		MatchExpressions: []corev1.NodeSelectorRequirement{
+			{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{node.Labels[corev1.LabelHostname]}},
+		},
+	}}}}
 }
 
-// OutsideRoots describes the problem if an agent cannot reach a directory, or returns "".
-func OutsideRoots(agent *api.MoverAgent, dir string) string {
-	if slices.ContainsFunc(agent.Status.Roots, func(root api.Root) bool { return Within(root.Path, dir) }) {
-		return ""
-	}
-	return fmt.Sprintf("%q is outside the roots of the agent on %s; run `mover-ctl install --root %q`", dir, agent.Name, path.Dir(dir))
-}
-
-func (c *checker) checkClaim(name string) {
-	claim := find(c.Claims, name)
-	if claim == nil {
-		c.refuse("there is no claim %q in namespace %s; see `kubectl get pvc -A`, and choose the namespace with -n", name, c.move.Spec.Namespace)
-		return
-	}
-	pv := find(c.Volumes, claim.Spec.VolumeName)
-	if problem := c.bindingProblem(claim, pv); problem != "" {
-		c.refuse("claim %s %s", name, problem)
-		return
-	}
-	var nodes []string
-	for i := range c.Nodes {
-		if Reaches(&c.Nodes[i], pv) {
-			nodes = append(nodes, c.Nodes[i].Name)
+// NodesOf names the nodes on which a pod can use the volume.
+func NodesOf(nodes []corev1.Node, pv *corev1.PersistentVolume) (names []string) {
+	for i := range nodes {
+		if Reaches(&nodes[i], pv) {
+			names = append(names, nodes[i].Name)
 		}
 	}
-	if Pinned(pv) && slices.Equal(nodes, []string{c.move.Spec.TargetNode}) {
-		return
-	}
-	switch problem := c.kindProblem(pv); {
-	case problem != "":
-		c.refuse("claim %s %s", name, problem)
-	case len(nodes) != 1:
-		c.refuse("the affinity of volume %s selects %d nodes, so it is not known where its data is; give one node the labels that it asks for",
-			pv.Name, len(nodes))
-	case c.plan.SourceNode != "" && c.plan.SourceNode != nodes[0]:
-		c.refuse("claim %s is on %s and the others on %s; move them one node at a time", name, nodes[0], c.plan.SourceNode)
-	default:
-		c.plan.SourceNode = nodes[0]
-		c.plan.Volumes = append(c.plan.Volumes, Volume{claim, pv, Directory(pv)})
-	}
+	return names
 }
 
-func (c *checker) bindingProblem(claim *corev1.PersistentVolumeClaim, pv *corev1.PersistentVolume) string {
-	if pv != nil {
-		if owner, uid := rebind.LockedBy(pv); owner != "" && (uid != c.move.UID || uid == "") {
-			return fmt.Sprintf("is being moved by %s; see `mover-ctl transfer status %[1]s`", owner)
-		}
-	}
-	switch {
-	case claim.DeletionTimestamp != nil:
-		return "is being deleted; there is nothing to move"
-	case pv == nil || claim.Status.Phase != corev1.ClaimBound || pv.Spec.ClaimRef == nil || pv.Spec.ClaimRef.UID != claim.UID:
-		return "is not bound to a volume, so it has no data to move; see `kubectl describe pvc`"
-	case pv.DeletionTimestamp != nil:
-		return "has a volume that is being deleted; see `kubectl describe pv " + pv.Name + "`"
-	case claim.Spec.Resources.Requests.Storage().Cmp(*claim.Status.Capacity.Storage()) > 0:
-		return "is being resized; wait until that has ended"
-	}
-	return ""
+// Shared reports whether several nodes see the same data in a volume. A directory
+// is each node's own, unless its affinity and its access modes both say otherwise.
+func Shared(nodes []corev1.Node, pv *corev1.PersistentVolume) bool {
+	return len(NodesOf(nodes, pv)) > 1 && (Directory(pv) == "" || Pinned(pv) && forManyNodes(pv.Spec.AccessModes))
 }
 
-func (c *checker) kindProblem(pv *corev1.PersistentVolume) string {
-	const instead = ", which this release cannot move; copy its files with `mover-ctl transfer copy`"
-	provisioner, class := pv.Annotations[volumehelpers.AnnDynamicallyProvisioned], find(c.Classes, pv.Spec.StorageClassName)
-	foreign := slices.DeleteFunc(slices.Clone(pv.Finalizers), func(finalizer string) bool {
-		return slices.Contains([]string{
-			"kubernetes.io/pv-protection", volumehelpers.PVDeletionProtectionFinalizer, volumehelpers.PVDeletionInTreeProtectionFinalizer,
-		}, finalizer)
-	})
+func forManyNodes(modes []corev1.PersistentVolumeAccessMode) bool {
+	return slices.Contains(modes, corev1.ReadWriteMany) || slices.Contains(modes, corev1.ReadOnlyMany)
+}
+
+func isBlock(pv *corev1.PersistentVolume) bool {
+	return pv.Spec.VolumeMode != nil && *pv.Spec.VolumeMode == corev1.PersistentVolumeBlock
+}
+
+func provisionerOf(pv *corev1.PersistentVolume) string {
+	return pv.Annotations[volumehelpers.AnnDynamicallyProvisioned]
+}
+
+func provisions(class *storagev1.StorageClass) bool {
+	return class != nil && class.Provisioner != volumehelpers.NotSupportedProvisioner
+}
+
+func madeBy(class *storagev1.StorageClass, pv *corev1.PersistentVolume) bool {
+	return provisions(class) && class.Provisioner == provisionerOf(pv)
+}
+
+// keptIn names the tool that applies a volume's manifest, or returns "".
+func keptIn(pv *corev1.PersistentVolume) string {
 	switch {
-	case pv.Spec.VolumeMode != nil && *pv.Spec.VolumeMode == corev1.PersistentVolumeBlock:
-		return "is a block device, which cannot be moved; use a tool for block devices"
-	case pv.Spec.CSI != nil:
-		return "has a CSI volume" + instead
-	case Directory(pv) == "":
-		return "has a volume that is not a directory on a node, so there is nothing to move; just reschedule its pod"
-	case !Pinned(pv):
-		return "has a volume with no node affinity" + instead
-	case provisioner == "" || class != nil && class.Provisioner != provisioner:
-		return "has a volume that was not made by a provisioner" + instead
-	case len(foreign) > 0:
-		return fmt.Sprintf("has a volume with the finalizer %s, which could stop it from being replaced; have its owner remove it", foreign[0])
-	case class == nil:
-		return fmt.Sprintf("has the StorageClass %q, which is gone; create it again", pv.Spec.StorageClassName)
+	case pv.Annotations["meta.helm.sh/release-name"] != "":
+		return "a Helm chart"
+	case pv.Annotations["argocd.argoproj.io/tracking-id"] != "" || pv.Labels["argocd.argoproj.io/instance"] != "":
+		return "Argo CD"
+	case pv.Labels["kustomize.toolkit.fluxcd.io/name"] != "":
+		return "Flux"
+	case pv.Annotations[corev1.LastAppliedConfigAnnotation] != "":
+		return "a file for kubectl apply"
 	}
 	return ""
 }

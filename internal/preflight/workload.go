@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -45,53 +46,67 @@ func PodReady(pod *corev1.Pod) *metav1.Time {
 	return nil
 }
 
+// Mounter picks a pod through whose mounts the agent on a node can read, or nil.
+func Mounter(users []corev1.Pod, node string) (oldest *corev1.Pod) {
+	for i := range users {
+		pod := &users[i]
+		if pod.Spec.NodeName == node && pod.DeletionTimestamp == nil && (oldest == nil || pod.CreationTimestamp.Before(&oldest.CreationTimestamp)) {
+			oldest = pod
+		}
+	}
+	return oldest
+}
+
+// JobOf names the Job that a pod belongs to, or returns "".
+func JobOf(pod *corev1.Pod) string {
+	if owner := metav1.GetControllerOf(pod); owner != nil && owner.Kind == "Job" {
+		return owner.Name
+	}
+	return ""
+}
+
+// Replaced reports whether another pod will take this one's place when it has gone.
+func Replaced(pod *corev1.Pod) bool { return metav1.GetControllerOf(pod) != nil && JobOf(pod) == "" }
+
 func (c *checker) checkWorkload() {
 	var moving []string
-	for _, volume := range c.plan.Volumes {
-		moving = append(moving, volume.Claim.Name)
+	confined := false
+	for _, v := range c.plan.Volumes {
+		moving, confined = append(moving, v.Claim), confined || !v.TargetShared
 	}
 	c.plan.Pods = Users(c.Pods, moving)
-	for i := range c.plan.Pods {
-		pod := &c.plan.Pods[i]
-		c.checkOwner(pod)
-		c.checkOtherClaims(pod, moving)
-		c.checkPlacement(pod)
+	var arriving []corev1.Pod
+	for _, pod := range c.plan.Pods {
+		if c.checkOwner(&pod); Replaced(&pod) && pod.DeletionTimestamp == nil {
+			arriving = append(arriving, pod)
+		}
+		for _, volume := range pod.Spec.Volumes {
+			if volume.HostPath != nil && cmp.Or(pod.Spec.NodeName, c.target.Name) != c.target.Name {
+				c.warn("pod %s also mounts the host's %q, which does not move; `transfer copy` can copy it", pod.Name, volume.HostPath.Path)
+			}
+		}
+	}
+	if confined {
+		c.checkPlacement(arriving)
 	}
 	c.checkBudgets()
-	c.checkRoom()
 }
 
 func (c *checker) checkOwner(pod *corev1.Pod) {
-	owner := metav1.GetControllerOf(pod)
-	if owner == nil {
-		c.refuse("pod %s has no controller to start it again; delete it, move the claim, and create it again", pod.Name)
-		return
-	}
-	switch template, known := c.Templates[owner.UID]; {
-	case owner.Kind == "Job":
-		c.refuse("pod %s belongs to the running Job %s; wait until it has finished", pod.Name, owner.Name)
-	case !known:
-		c.refuse("pod %s belongs to %s %s, and only Deployments, ReplicaSets and StatefulSets are restarted; stop it first",
+	owner, overrule := metav1.GetControllerOf(pod), c.move.Spec.Overrule
+	switch {
+	case owner == nil && overrule.BarePods:
+		c.warn("pod %s is evicted, and nothing will start it again", pod.Name)
+	case owner == nil:
+		c.refuse("pod %s has no controller to start it again; delete it first, or add --evict-bare-pods", pod.Name)
+	case JobOf(pod) != "":
+		c.warn("the cutover waits for Job %s to finish", owner.Name)
+	case owner.APIVersion == "apps/v1" || owner.APIVersion == "v1" && owner.Kind == "ReplicationController":
+	case overrule.UnknownOwners:
+		c.warn("pod %s is evicted, and it is up to %s %s to start it again", pod.Name, owner.Kind, owner.Name)
+	default:
+		c.refuse("pod %s belongs to %s %s, which may react badly to a Lost claim or not replace the pod; if it will do, add --allow-unknown-owners",
 			pod.Name, owner.Kind, owner.Name)
-	case template.Spec.NodeName != "" && template.Spec.NodeName != c.target.Name:
-		c.refuse("%s %s sets nodeName to %s; remove that from its template", owner.Kind, owner.Name, template.Spec.NodeName)
-	}
-}
-
-func (c *checker) checkOtherClaims(pod *corev1.Pod, moving []string) {
-	for _, name := range ClaimsOf(pod) {
-		claim := find(c.Claims, name)
-		if claim == nil {
-			continue
-		}
-		owner := metav1.GetControllerOf(claim)
-		ephemeral := owner != nil && owner.UID == pod.UID
-		switch pv := find(c.Volumes, claim.Spec.VolumeName); {
-		case ephemeral && slices.Contains(moving, name):
-			c.refuse("claim %s is an ephemeral volume, which is deleted with pod %s; just reschedule the pod", name, pod.Name)
-		case !ephemeral && pv != nil && !Reaches(c.target, pv) && !slices.Contains(c.move.Spec.Claims, name):
-			c.refuse("pod %s also uses claim %s, which it could not reach from %s; name both claims in one command", pod.Name, name, c.target.Name)
-		}
 	}
 }
 
@@ -105,12 +120,16 @@ func (c *checker) checkBudgets() {
 	for _, budget := range c.Budgets {
 		var covered []string
 		for i := range c.plan.Pods {
-			if pod := &c.plan.Pods[i]; selects(budget.Spec.Selector, pod) && pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil {
+			if pod := &c.plan.Pods[i]; selects(budget.Spec.Selector, pod) && pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil && JobOf(pod) == "" {
 				covered = append(covered, pod.Name)
 			}
 		}
-		if s := budget.Status; len(covered) > 0 && s.ExpectedPods > 0 && int(s.ExpectedPods-s.DesiredHealthy) < len(covered) {
-			c.refuse("PodDisruptionBudget %s never lets %s be evicted; relax it for the move", budget.Name, strings.Join(covered, " and "))
+		switch s := budget.Status; {
+		case len(covered) == 0 || s.ExpectedPods == 0 || int(s.ExpectedPods-s.DesiredHealthy) >= len(covered):
+		case c.move.Spec.Overrule.DisruptionBudgets:
+			c.warn("PodDisruptionBudget %s is overruled", budget.Name)
+		default:
+			c.refuse("PodDisruptionBudget %s never lets %s be evicted; relax it, or add --ignore-disruption-budgets", budget.Name, strings.Join(covered, " and "))
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // Safe escapes whatever a terminal would act on and not show, such as control
@@ -80,4 +81,25 @@ func ParseRate(s string) (int64, error) {
 		return 0, fmt.Errorf("%q is under %s a second; write a rate with its unit, like 50MiB or 400Mbit", s, Bytes(minRate))
 	}
 	return int64(value), nil
+}
+
+var sizePattern = regexp.MustCompile(`^([0-9]*\.?[0-9]+)\s*(?i:(?:([kmgtp])(i?))?b?)$`)
+
+// ParseSize reads the size of a volume, and writes it as Kubernetes does.
+func ParseSize(s string) (string, error) {
+	s = strings.TrimSpace(s)
+	parts := sizePattern.FindStringSubmatch(s)
+	if parts == nil {
+		return "", fmt.Errorf("%q is not a size; write one like 20Gi", s)
+	}
+	unit := strings.ToUpper(parts[2]) + strings.ToLower(parts[3])
+	if unit == "K" {
+		unit = "k"
+	}
+	size, err := resource.ParseQuantity(parts[1] + unit)
+	if err != nil || size.CmpInt64(1e6) < 0 || size.CmpInt64(1<<60) > 0 {
+		return "", fmt.Errorf("%q is too small or too large for a volume; write a size with its unit, like 20Gi", s)
+	}
+	size.RoundUp(0)
+	return size.String(), nil
 }

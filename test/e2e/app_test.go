@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"crypto/rand"
 	"strings"
 	"testing"
@@ -63,6 +64,8 @@ type app struct {
 	claim     *corev1.PersistentVolumeClaim
 	volume    *corev1.PersistentVolume
 	dir       string
+	// sum is that of the data, as the pod first wrote it.
+	sum string
 	// crashed says that a pod was not stopped by us, so that its history may have a gap.
 	crashed bool
 }
@@ -77,15 +80,20 @@ func newNamespace(t *testing.T) string {
 			t.Log(kubectl(t, "get", "volumemove", namespace, "--ignore-not-found", "-o", "yaml"))
 		}
 		kubectl(t, "delete", "volumemove,namespace", namespace, "--ignore-not-found", "--wait=false")
+		// Loop devices are few, so an old copy on one does not stay.
+		volumes := core.CoreV1().PersistentVolumes()
+		for _, pv := range harness.Must(volumes.List(context.Background(), list))(t).Items {
+			if pv.Spec.CSI != nil && strings.Contains(pv.Name, namespace) && pv.Status.Phase != corev1.VolumeBound {
+				kubectl(t, "patch", "pv", pv.Name, "-p", `{"spec":{"persistentVolumeReclaimPolicy":"Delete","claimRef":{"uid":"none"}}}`)
+			}
+		}
 	})
 	return namespace
 }
 
 func newApp(t *testing.T) *app {
 	t.Helper()
-	a := deploy(t, newNamespace(t), "data", workload.ClaimOn(source, "data")+deployment)
-	eventually(t, "the first start", func() bool { return exists(t, source, a.dir+"/history") })
-	return a
+	return newAppOf(t, workload.ClaimOn(source, "data")+deployment)
 }
 
 func deploy(t *testing.T, namespace, claim, manifest string) *app {
@@ -95,6 +103,9 @@ func deploy(t *testing.T, namespace, claim, manifest string) *app {
 	a.awaitPod(source)
 	a.claim, a.volume = a.binding()
 	a.dir = preflight.Directory(a.volume)
+	if !strings.Contains(manifest, "postgres") {
+		a.sum = a.inPod(source, "until [ -e /data/history ]; do sleep 0.1; done; cat /data/sum")
+	}
 	return a
 }
 
@@ -158,7 +169,7 @@ func (a *app) awaitPhase(phase api.Phase) *api.VolumeMove {
 func (a *app) expectBinding(node string) (dir string) {
 	a.t.Helper()
 	claim, volume := a.binding()
-	if claim.UID != a.claim.UID || claim.Status.Phase != corev1.ClaimBound || volume.Name != a.volume.Name || claim.Labels["team"] != "storage" {
+	if claim.UID != a.claim.UID || claim.Status.Phase != corev1.ClaimBound || volume.Name != a.volume.Name || claim.Labels["team"] != a.claim.Labels["team"] {
 		a.t.Errorf("the claim changed: was %v, is %v", a.claim, claim)
 	}
 	if !preflight.Reaches(harness.Must(core.CoreV1().Nodes().Get(a.t.Context(), node, get))(a.t), volume) {
@@ -219,20 +230,4 @@ func (a *app) expectUntouched() {
 	if _, volume := a.binding(); volume.UID != a.volume.UID {
 		a.t.Error("the volume was replaced")
 	}
-}
-
-// leftovers lists the claims and volumes that moves of this app have made.
-func (a *app) leftovers() (left []string) {
-	a.t.Helper()
-	for _, claim := range harness.Must(core.CoreV1().PersistentVolumeClaims(api.Namespace).List(a.t.Context(), list))(a.t).Items {
-		if strings.HasPrefix(claim.Name, a.namespace) {
-			left = append(left, "pvc/"+claim.Name)
-		}
-	}
-	for _, volume := range harness.Must(core.CoreV1().PersistentVolumes().List(a.t.Context(), list))(a.t).Items {
-		if strings.Contains(preflight.Directory(&volume), a.namespace) && (volume.Spec.ClaimRef == nil || volume.Spec.ClaimRef.Namespace != a.namespace) {
-			left = append(left, "pv/"+volume.Name)
-		}
-	}
-	return left
 }

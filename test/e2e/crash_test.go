@@ -4,18 +4,20 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"volume-mover/internal/api"
-	"volume-mover/internal/preflight"
 	"volume-mover/test/harness"
 )
 
@@ -28,9 +30,10 @@ const (
 
 // saboteur makes every write of the controller go wrong, once, in one way.
 type saboteur struct {
-	way  string
-	app  atomic.Pointer[app]
-	kill func()
+	way     string
+	app     atomic.Pointer[app]
+	kill    func()
+	sources []corev1.PersistentVolume
 
 	mu     sync.Mutex
 	tried  map[string]bool
@@ -61,7 +64,7 @@ func (s *saboteur) intercept(c call) (*http.Response, error) {
 	}
 	s.landed++
 	delete(s.tried, c.Method+c.URL.Path)
-	a.checkInvariants(c.Method + " " + c.URL.Path)
+	a.checkInvariants(s.sources, c.Method+" "+c.URL.Path)
 	if s.way == refused {
 		return reply, nil
 	}
@@ -71,69 +74,87 @@ func (s *saboteur) intercept(c call) (*http.Response, error) {
 	return nil, errors.Join(errInjected, reply.Body.Close())
 }
 
-// checkInvariants is what must hold after any write at all.
-func (a *app) checkInvariants(after string) {
+// checkInvariants is what must hold, of the volumes that the app had at the start, after any write at all.
+func (a *app) checkInvariants(sources []corev1.PersistentVolume, after string) {
 	ctx := a.t.Context()
 	volumes, err := core.CoreV1().PersistentVolumes().List(ctx, list)
 	move, moveErr := mover.Moves.Get(ctx, a.namespace, get)
 	if err != nil || moveErr != nil || move.Spec.Cleanup {
 		return
 	}
-	onSource, sharers := 0, map[string]int{}
+	sharers, claimOfSource := map[string]int{}, map[string]types.UID{}
 	for _, pv := range volumes.Items {
-		sharers[preflight.Directory(&pv)]++
+		sharers[storageOf(&pv)]++
+	}
+	for _, pv := range sources {
+		if claimOfSource[storageOf(&pv)] = pv.Spec.ClaimRef.UID; sharers[storageOf(&pv)] == 0 {
+			a.t.Errorf("after %s, no volume keeps track of %s", after, storageOf(&pv))
+		}
 	}
 	for _, pv := range volumes.Items {
-		dir := preflight.Directory(&pv)
-		ours := pv.Spec.ClaimRef != nil && pv.Spec.ClaimRef.UID == a.claim.UID
+		storage, ref := storageOf(&pv), cmp.Or(pv.Spec.ClaimRef, &corev1.ObjectReference{})
+		claim, isSource := claimOfSource[storage]
 		deletable := pv.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain
-		if dir == a.dir {
-			onSource++
-		}
 		switch {
-		case dir == a.dir && deletable && !ours:
+		case !strings.Contains(storage, a.namespace):
+		case isSource && deletable && (ref.UID != claim || move.Status.CommittedAt != nil):
 			a.t.Errorf("after %s, the source can be reclaimed through %s", after, pv.Name)
-		case strings.Contains(dir, a.namespace) && deletable && sharers[dir] > 1:
-			a.t.Errorf("after %s, %s can reclaim a directory that it shares", after, pv.Name)
-		case ours && dir != a.dir && move.Status.CommittedAt == nil:
-			a.t.Errorf("after %s, the claim points at a copy that is not committed", after)
+		case deletable && sharers[storage] > 1:
+			a.t.Errorf("after %s, %s can reclaim storage that it shares", after, pv.Name)
+		case !isSource && ref.Namespace == a.namespace && move.Status.CommittedAt == nil:
+			a.t.Errorf("after %s, a claim can get a copy that is not committed", after)
+		case !isSource && deletable && move.Status.CommittedAt != nil && (ref.Namespace != a.namespace || ref.UID == "" || pv.Status.Phase == corev1.VolumeReleased):
+			a.t.Errorf("after %s, the copy can be reclaimed through %s", after, pv.Name)
 		}
-	}
-	if onSource == 0 {
-		a.t.Errorf("after %s, no volume keeps track of the source", after)
 	}
 }
 
 func TestEveryWriteOfAMoveCanGoWrong(t *testing.T) {
-	type variant struct{ way, ending string }
-	var all []variant
-	for _, way := range []string{refused, replyLost, dies} {
-		all = append(all, variant{way, "cleanup"}, variant{way, "cancel"})
+	const swapped, mixed = "a swapped volume", "a recreated claim and a swapped volume"
+	manifests := map[string]string{
+		swapped: claimOf("local-path", "data") + deployment,
+		mixed:   claimOf("csi", "data") + claimOf("local-path", "wal") + withWAL.Replace(deployment),
 	}
-	for _, v := range sample(all, variant{dies, "cleanup"}, variant{refused, "cancel"}) {
-		t.Run(v.way+", up to a "+v.ending, func(t *testing.T) {
+	type variant struct{ what, way, ending string }
+	var all []variant
+	for _, what := range []string{swapped, mixed} {
+		for _, way := range []string{refused, replyLost, dies} {
+			all = append(all, variant{what, way, "cleanup"}, variant{what, way, "cancel"})
+		}
+	}
+	for _, v := range sample(all, variant{mixed, dies, "cleanup"}, variant{mixed, refused, "cancel"}) {
+		t.Run(v.what+": "+v.way+", up to a "+v.ending, func(t *testing.T) {
 			s := &saboteur{way: v.way, tried: map[string]bool{}}
-			a := newApp(t)
+			a := newAppOf(t, manifests[v.what])
+			s.sources = slices.DeleteFunc(harness.Must(core.CoreV1().PersistentVolumes().List(t.Context(), list))(t).Items,
+				func(pv corev1.PersistentVolume) bool { return !strings.Contains(storageOf(&pv), a.namespace) })
+			a.inPod(source, "mkdir -p /wal && echo kept >/wal/segment")
 			controller := newOwnController(t, s.intercept)
 			s.kill = func() {
 				controller.Kill()
 				controller.start()
 			}
 			s.app.Store(a)
+			end := target
 			if v.ending == "cleanup" {
 				a.start()
 				a.awaitPhase(api.Succeeded)
-				a.expectMoved()
-				ctl(t, "transfer", "cleanup", a.namespace, "--yes").Expect(0)
-				if exists(t, source, a.dir) || len(a.leftovers()) > 0 {
-					t.Errorf("the cleanup left the old copy, or %v", a.leftovers())
-				}
+				a.cleanUp()
 			} else {
-				onNode(t, source, "echo 12 >"+a.dir+"/linger") // so that the cancel finds the fence up
+				a.inPod(source, "echo 12 >/data/linger") // so that the cancel finds the fence up
 				a.start()
 				a.awaitMove("the eviction", func(s api.VolumeMoveStatus) bool { return strings.Contains(s.Message, "to stop") })
 				ctl(t, "transfer", "cancel", a.namespace).Expect(0)
-				a.expectUntouched()
+				end = source
+			}
+			a.expectLeftovers()
+			if a.expectServed(source, end); v.what == mixed && a.inPod(end, "cat /wal/segment") != "kept" {
+				t.Error("the second volume has lost its data")
+			}
+			for _, node := range []string{source, target} {
+				if left := onNode(t, node, "ls "+volumeRoot+" /var/lib/loop-csi | grep -c "+a.namespace+" || true"); node != end && left != "0" {
+					t.Errorf("%s copies are left on %s", left, node)
+				}
 			}
 			s.mu.Lock()
 			defer s.mu.Unlock()

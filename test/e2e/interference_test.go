@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	beforeCommit = []api.Step{api.StepLock, api.StepProvision, api.StepCopy, api.StepFence, api.StepEvict, api.StepFinalPass}
+	beforeCommit = []api.Step{api.StepLock, api.StepProvision, api.StepMeasure, api.StepCopy, api.StepFence, api.StepEvict, api.StepFinalPass}
 	afterCommit  = []api.Step{api.StepRebind, api.StepTidy, api.StepRestart}
 	everyStep    = slices.Concat(beforeCommit, afterCommit)
 )

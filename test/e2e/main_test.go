@@ -70,7 +70,11 @@ func setUp() (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	archive := filepath.Join(dir, "workload.tar")
-	if err := workload.BuildImage(archive); err != nil {
+	driver := filepath.Join(dir, "csi")
+	if _, err := output(exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-tags=e2e", "-o", driver, "../csi")); err != nil {
+		return err
+	}
+	if err := workload.BuildImage(archive, driver); err != nil {
 		return err
 	}
 	if err := errors.Join(hosts.Load(archive), hosts.Load("../../dist/image.tar")); err != nil {
@@ -80,8 +84,16 @@ func setUp() (err error) {
 	if err := core.CoreV1().Pods(api.Namespace).DeleteCollection(context.Background(), metav1.DeleteOptions{}, list); err != nil {
 		return err
 	}
-	_, err = output(exec.Command(moverCtl, "install"))
-	return err
+	for _, command := range [][]string{
+		{"kubectl", "apply", "-f", "testdata/storage.yaml"},
+		{moverCtl, "install", "--csi", "--root", staticRoot, "--root", hostRoot},
+		{"kubectl", "rollout", "status", "-n", "kube-system", "daemonset/loop-csi", "--timeout=3m"},
+	} {
+		if _, err := output(exec.Command(command[0], command[1:]...)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func ctl(t *testing.T, args ...string) harness.Result {
@@ -94,9 +106,9 @@ func kubectl(t *testing.T, args ...string) string {
 	return harness.Must(output(exec.Command("kubectl", args...)))(t)
 }
 
-func apply(t *testing.T, namespace, manifest string) {
+func apply(t *testing.T, namespace, manifest string, flags ...string) {
 	t.Helper()
-	cmd := exec.Command("kubectl", "apply", "-n", namespace, "-f", "-")
+	cmd := exec.Command("kubectl", append([]string{"apply", "-n", namespace, "-f", "-"}, flags...)...)
 	cmd.Stdin = strings.NewReader(manifest)
 	harness.Must(output(cmd))(t)
 }

@@ -47,6 +47,9 @@ func TestAnAgentWritesOnlyItsOwnObjects(t *testing.T) {
 			_, err := client.Transfers.Patch(ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{DryRun: dryRun}, "status")
 			expect("the "+string(side)+" of a transfer", node == owner, err)
 		}
+		_, answered := client.Surveys.Patch(ctx, string(a.awaitPhase(api.Ready).UID)+"-source", types.MergePatchType,
+			[]byte(`{"status":{"started":false}}`), metav1.PatchOptions{DryRun: dryRun}, "status")
+		expect("the survey of "+source, node == source, answered)
 		expect("the key of "+target, node == target, retry.RetryOnConflict(retry.DefaultRetry, func() error {
 			published := harness.Must(client.Agents.Get(ctx, target, get))(t)
 			published.Status.PublicKey[0]++

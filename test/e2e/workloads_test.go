@@ -15,6 +15,7 @@ type moveResult struct {
 	Name, Phase, SourceNode, TargetNode string
 	Pods                                []string
 	DowntimeSeconds                     float64
+	SentBytes                           int64
 	OldCopyKept                         bool
 	Volumes                             []struct{ Digest string }
 }
@@ -63,21 +64,6 @@ func TestMiddlePodOfAStatefulSetMovesAlone(t *testing.T) {
 	}
 }
 
-func TestTwoClaimsOfAPodMoveTogether(t *testing.T) {
-	t.Parallel()
-	manifest := strings.NewReplacer(
-		"volumeMounts: [", "volumeMounts: [{name: wal, mountPath: /wal}, ",
-		"volumes: [", "volumes: [{name: wal, persistentVolumeClaim: {claimName: wal}}, ").Replace(deployment)
-	a := deploy(t, newNamespace(t), "data", workload.ClaimOn(source, "data")+workload.ClaimOn(source, "wal")+manifest)
-	kubectl(t, "exec", "-n", a.namespace, "deployment/app", "--", "sh", "-c", "echo kept >/wal/segment")
-	ctl(t, a.startArgs()...).Expect(1).Complains("also uses claim wal")
-	ctl(t, a.startArgs("wal")...).Expect(0)
-	a.expectData(target)
-	if got := kubectl(t, "exec", "-n", a.namespace, "deployment/app", "--", "cat", "/wal/segment"); got != "kept\n" {
-		t.Errorf("the second volume holds %q", got)
-	}
-}
-
 func TestRefusalsChangeNothing(t *testing.T) {
 	t.Parallel()
 	a := newApp(t)
@@ -91,7 +77,7 @@ spec:
   volumes: [{name: data, persistentVolumeClaim: {claimName: bare}}]`)
 	kubectl(t, "wait", "-n", a.namespace, "--for=condition=Ready", "pod/bare", "--timeout=3m")
 	a.bindByHand("outside", "/srv/outside", "annotations: {pv.kubernetes.io/provisioned-by: rancher.io/local-path}")
-	a.bindByHand("static", volumeRoot+"/static", "")
+	a.bindByHand("static", volumeRoot+"/"+a.namespace+"-absent", "")
 	state := func() string {
 		return kubectl(t, "get", "pods,pvc", "-n", a.namespace, "-o", "jsonpath={.items[*].metadata.resourceVersion}") +
 			kubectl(t, "get", "pv", a.volume.Name, "-o", "jsonpath={.metadata.resourceVersion}")
@@ -100,9 +86,9 @@ spec:
 	for _, c := range []struct{ claim, node, complaint string }{
 		{"missing", target, `no claim "missing" .*kubectl get pvc`},
 		{"data", "node-99", `no node "node-99"; see .kubectl get nodes`},
-		{"bare", target, `pod bare has no controller .*; delete it`},
+		{"bare", target, `pod bare has no controller .*; delete it first`},
 		{"outside", target, `"/srv/outside" is outside the roots .*install --root`},
-		{"static", target, `not made by a provisioner.*transfer copy`},
+		{"static", target, `has no directory .*; if its disk is unmounted`},
 	} {
 		ctl(t, "transfer", "start", c.claim, "-n", a.namespace, "--to-node", c.node).Expect(1).ComplainsInOneLine(c.complaint)
 	}

@@ -50,13 +50,13 @@ func postgresBin() (string, error) {
 	return filepath.Dir(found[len(found)-1]), nil
 }
 
-// BuildImage packs this machine's PostgreSQL and busybox as workload:e2e.
-func BuildImage(archive string) error {
+// BuildImage packs this machine's PostgreSQL and busybox as workload:e2e, with any other static programs in /bin.
+func BuildImage(archive string, programs ...string) error {
 	bin, err := postgresBin()
 	if err != nil {
 		return err
 	}
-	if out, err := exec.Command("bash", "-c", layerScript, "layer", bin, archive+".layer").CombinedOutput(); err != nil {
+	if out, err := exec.Command("bash", append([]string{"-c", layerScript, "layer", bin, archive + ".layer"}, programs...)...).CombinedOutput(); err != nil {
 		return fmt.Errorf("pack the workload's files: %w: %s", err, out)
 	}
 	layer, err := tarball.LayerFromFile(archive + ".layer")

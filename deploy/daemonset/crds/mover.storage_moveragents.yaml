@@ -57,6 +57,10 @@ spec:
                 items:
                   type: string
                 type: array
+              kubeletPods:
+                description: KubeletPods is the kubelet's pods directory, if the agent
+                  may reach volumes that are mounted there.
+                type: string
               port:
                 format: int32
                 type: integer

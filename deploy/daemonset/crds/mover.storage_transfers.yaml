@@ -33,7 +33,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Transfer is the controller's order to two agents, and their progress.
+        description: Transfer is an order to two agents, from the controller or from
+          `transfer copy`, and their progress.
         properties:
           apiVersion:
             description: |-
@@ -74,6 +75,14 @@ spec:
                     items:
                       type: string
                     type: array
+                  keepDirectory:
+                    description: KeepDirectory has an erase leave the directory itself,
+                      which was there before.
+                    type: boolean
+                  mounted:
+                    description: Mounted says that Path is where the kubelet mounts
+                      a volume for a pod. It changes with the pod.
+                    type: boolean
                   node:
                     maxLength: 253
                     type: string
@@ -83,13 +92,17 @@ spec:
                   path:
                     maxLength: 4096
                     type: string
-                    x-kubernetes-validations:
-                    - message: cannot be changed
-                      rule: self == oldSelf
+                  pin:
+                    description: Pin identifies a destination that holds an old copy,
+                      which may be written over.
+                    type: string
                 required:
                 - node
                 - path
                 type: object
+                x-kubernetes-validations:
+                - message: the path cannot be changed
+                  rule: self.path == oldSelf.path || oldSelf.?mounted.orValue(false)
               devices:
                 description: Devices allows device nodes.
                 type: boolean
@@ -103,6 +116,27 @@ spec:
               final:
                 description: Final makes a change to the source an error, and seals
                   the copy once verified.
+                type: boolean
+              keepFree:
+                description: KeepFree is the percentage of the destination's disk
+                  to leave free, if the kubelet shares it.
+                format: int32
+                maximum: 100
+                minimum: 0
+                type: integer
+              mode:
+                description: Mode is unset for the passes of a move. Copy makes a
+                  mirror, and Compare writes nothing.
+                enum:
+                - Copy
+                - Compare
+                type: string
+              overwrite:
+                description: Overwrite lets a Copy replace other data in the destination.
+                type: boolean
+              paused:
+                description: Paused has both agents let go of their directories for
+                  now.
                 type: boolean
               round:
                 description: Round is raised for each pass.
@@ -118,6 +152,14 @@ spec:
                     items:
                       type: string
                     type: array
+                  keepDirectory:
+                    description: KeepDirectory has an erase leave the directory itself,
+                      which was there before.
+                    type: boolean
+                  mounted:
+                    description: Mounted says that Path is where the kubelet mounts
+                      a volume for a pod. It changes with the pod.
+                    type: boolean
                   node:
                     maxLength: 253
                     type: string
@@ -127,13 +169,17 @@ spec:
                   path:
                     maxLength: 4096
                     type: string
-                    x-kubernetes-validations:
-                    - message: cannot be changed
-                      rule: self == oldSelf
+                  pin:
+                    description: Pin identifies a destination that holds an old copy,
+                      which may be written over.
+                    type: string
                 required:
                 - node
                 - path
                 type: object
+                x-kubernetes-validations:
+                - message: the path cannot be changed
+                  rule: self.path == oldSelf.path || oldSelf.?mounted.orValue(false)
             required:
             - destination
             - round
@@ -176,11 +222,41 @@ spec:
                       bytes:
                         format: int64
                         type: integer
+                      contentBytes:
+                        format: int64
+                        type: integer
+                      differenceCount:
+                        format: int64
+                        type: integer
+                      differences:
+                        description: Differences lists the first 100 of the DifferenceCount
+                          that a Compare found.
+                        items:
+                          description: Difference is a path at which two directories
+                            disagree.
+                          properties:
+                            detail:
+                              type: string
+                            path:
+                              type: string
+                          required:
+                          - detail
+                          - path
+                          type: object
+                        type: array
                       digest:
                         type: string
                       duration:
                         type: string
                       files:
+                        format: int64
+                        type: integer
+                      resumes:
+                        format: int64
+                        type: integer
+                      sentBytes:
+                        description: SentBytes, ContentBytes and Resumes are those
+                          of this round.
                         format: int64
                         type: integer
                       storedBytes:
@@ -242,11 +318,41 @@ spec:
                       bytes:
                         format: int64
                         type: integer
+                      contentBytes:
+                        format: int64
+                        type: integer
+                      differenceCount:
+                        format: int64
+                        type: integer
+                      differences:
+                        description: Differences lists the first 100 of the DifferenceCount
+                          that a Compare found.
+                        items:
+                          description: Difference is a path at which two directories
+                            disagree.
+                          properties:
+                            detail:
+                              type: string
+                            path:
+                              type: string
+                          required:
+                          - detail
+                          - path
+                          type: object
+                        type: array
                       digest:
                         type: string
                       duration:
                         type: string
                       files:
+                        format: int64
+                        type: integer
+                      resumes:
+                        format: int64
+                        type: integer
+                      sentBytes:
+                        description: SentBytes, ContentBytes and Resumes are those
+                          of this round.
                         format: int64
                         type: integer
                       storedBytes:

@@ -75,7 +75,8 @@ spec:
                 description: Cancel undoes the move, unless it is committed.
                 type: boolean
               claims:
-                description: Claims move together, under one commit.
+                description: Claims move together, under one commit, and with them
+                  the other local claims of their pods.
                 items:
                   maxLength: 253
                   pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
@@ -106,6 +107,14 @@ spec:
               devices:
                 description: Devices allows device nodes in the volumes.
                 type: boolean
+              keepFree:
+                default: 15
+                description: KeepFree is the percentage of a target disk to leave
+                  free, if the kubelet shares it.
+                format: int32
+                maximum: 100
+                minimum: 0
+                type: integer
               maxDowntime:
                 default: 5m
                 description: |-
@@ -124,6 +133,41 @@ spec:
                 x-kubernetes-validations:
                 - message: cannot be changed
                   rule: self == oldSelf
+              overrule:
+                description: Overrule lets the move go ahead in spite of checks that
+                  would refuse it.
+                properties:
+                  architecture:
+                    description: Architecture allows a target with another kind of
+                      CPU.
+                    type: boolean
+                  barePods:
+                    description: BarePods evicts pods that nothing will replace.
+                    type: boolean
+                  disruptionBudgets:
+                    description: DisruptionBudgets deletes the pods that a budget
+                      does not let be evicted.
+                    type: boolean
+                  unknownOwners:
+                    description: UnknownOwners evicts pods that belong to an operator,
+                      which is left to replace them.
+                    type: boolean
+                type: object
+              provisionTimeout:
+                default: 3m
+                description: ProvisionTimeout is how long the new volume may take
+                  to be made and mounted.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of 1s or more, such as 3m
+                  rule: duration(self) >= duration('1s')
+              sourceNode:
+                description: SourceNode is where the data is, for a volume whose affinity
+                  does not say.
+                maxLength: 253
+                minLength: 1
+                type: string
               targetNode:
                 description: TargetNode is where the claims go.
                 maxLength: 253
@@ -132,6 +176,45 @@ spec:
                 x-kubernetes-validations:
                 - message: cannot be changed
                   rule: self == oldSelf
+              to:
+                default: {}
+                description: To changes the storage of the claims that are named.
+                properties:
+                  accessMode:
+                    enum:
+                    - ReadWriteOnce
+                    - ReadWriteOncePod
+                    - ReadWriteMany
+                    - ReadOnlyMany
+                    type: string
+                  path:
+                    description: Path is a directory on the target, which is made
+                      if need be.
+                    maxLength: 4096
+                    pattern: ^/
+                    type: string
+                  size:
+                    description: Size is a quantity, such as 20Gi.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a size, such as 20Gi
+                      rule: isQuantity(self) && quantity(self).isGreaterThan(quantity('0'))
+                  storageClass:
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  volume:
+                    description: Volume is a ready-made, empty PersistentVolume.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: cannot be changed
+                  rule: self == oldSelf
+                - message: volume goes with neither path nor storageClass
+                  rule: '!has(self.volume) || !has(self.path) && !has(self.storageClass)'
               verify:
                 default: changed
                 description: Verify is changed, or full to read both copies whole
@@ -146,6 +229,10 @@ spec:
             - targetNode
             type: object
             x-kubernetes-validations:
+            - message: sourceNode cannot be changed
+              rule: self.?sourceNode == oldSelf.?sourceNode
+            - message: to.volume and to.path are for one claim
+              rule: size(self.claims) == 1 || !self.?to.?volume.hasValue() && !self.?to.?path.hasValue()
             - message: cancel cannot be taken back
               rule: '!oldSelf.?cancel.orValue(false) || self.?cancel.orValue(false)'
           status:
@@ -249,13 +336,19 @@ spec:
                 description: Fence is set from the start of a cutover, until it is
                   given up.
                 properties:
+                  idle:
+                    description: |-
+                      Idle means that no pod waits for a volume that can be read only behind the
+                      fence. Until one does, that is no downtime, and StartedAt does not count.
+                    type: boolean
                   number:
                     description: Number is also the round of its final pass, so a
                       seal from another fence commits nothing.
                     format: int64
                     type: integer
                   pods:
-                    description: Pods is the number that were using the claims.
+                    description: Pods is the number that were using the claims, and
+                      will be replaced.
                     format: int32
                     type: integer
                   startedAt:
@@ -295,8 +388,8 @@ spec:
                 description: Phase sums up where a move stands.
                 type: string
               pods:
-                description: Pods are those that used the claims on the target when
-                  the move ended.
+                description: Pods are those that used the new volumes when the move
+                  ended.
                 items:
                   type: string
                 type: array
@@ -331,6 +424,10 @@ spec:
                 items:
                   description: MovedVolume is the journal of one claim.
                   properties:
+                    accessModes:
+                      items:
+                        type: string
+                      type: array
                     claim:
                       type: string
                     claimUID:
@@ -339,15 +436,55 @@ spec:
                         don't ONLY use UUIDs, this is an alias to string.  Being a type captures
                         intent and helps make sure that UIDs and names do not get conflated.
                       type: string
+                    deleter:
+                      description: Deleter is who deletes the old copy at a cleanup.
+                        Unset is DeleterProvisioner.
+                      type: string
                     helper:
                       description: Helper names the temporary claim and the Transfer.
                       type: string
-                    newVolume:
-                      description: NewVolume is the temporary claim's PersistentVolume.
+                    keptIn:
+                      description: KeptIn names the tool from whose manifests the
+                        PersistentVolume comes.
                       type: string
+                    manifest:
+                      description: Manifest is the new PersistentVolume, for whatever
+                        KeptIn names.
+                      type: string
+                    newClaim:
+                      description: NewClaim is what a claim is recreated as. It is
+                        written with the commit.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    newClaimUID:
+                      description: NewClaimUID is that of the recreated claim, once
+                        it is bound.
+                      type: string
+                    newVolume:
+                      description: |-
+                        NewVolume is the PersistentVolume of the copy. It, and the rest that
+                        describe it as their twins do the source, are set as soon as they are known.
+                      type: string
+                    newVolumeBefore:
+                      description: NewVolumeBefore is NewVolume as it was before the
+                        move took it.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     oldVolume:
                       description: OldVolume names the PersistentVolume that keeps
                         the old copy after the commit.
+                      type: string
+                    origin:
+                      description: Origin is where a claim's new volume comes from.
+                        Unset is OriginProvisioner.
+                      type: string
+                    reason:
+                      description: Reason says why a claim that was not named moves
+                        too.
+                      type: string
+                    rebind:
+                      description: Rebind is how a claim is pointed at its new volume.
+                        Unset is RebindSwap.
                       type: string
                     result:
                       description: Result is that of the latest pass.
@@ -355,11 +492,41 @@ spec:
                         bytes:
                           format: int64
                           type: integer
+                        contentBytes:
+                          format: int64
+                          type: integer
+                        differenceCount:
+                          format: int64
+                          type: integer
+                        differences:
+                          description: Differences lists the first 100 of the DifferenceCount
+                            that a Compare found.
+                          items:
+                            description: Difference is a path at which two directories
+                              disagree.
+                            properties:
+                              detail:
+                                type: string
+                              path:
+                                type: string
+                            required:
+                            - detail
+                            - path
+                            type: object
+                          type: array
                         digest:
                           type: string
                         duration:
                           type: string
                         files:
+                          format: int64
+                          type: integer
+                        resumes:
+                          format: int64
+                          type: integer
+                        sentBytes:
+                          description: SentBytes, ContentBytes and Resumes are those
+                            of this round.
                           format: int64
                           type: integer
                         storedBytes:
@@ -377,9 +544,45 @@ spec:
                       - storedBytes
                       - trustedXattrs
                       type: object
+                    reusedBy:
+                      description: ReusedBy names a later move that has turned the
+                        old copy into the live one.
+                      type: string
+                    size:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    sourceMount:
+                      type: string
                     sourcePath:
+                      description: |-
+                        SourcePath is a host directory. It is empty if there is a SourceMount instead:
+                        the volume's path below the volumes directory of a pod that has it mounted.
+                      type: string
+                    sourceShared:
+                      description: SourceShared says that other nodes can use the
+                        source too.
+                      type: boolean
+                    storageClass:
+                      description: StorageClass, Size and AccessModes are what a recreated
+                        claim asks for.
+                      type: string
+                    targetMount:
                       type: string
                     targetPath:
+                      type: string
+                    targetPin:
+                      description: TargetPin identifies the destination directory,
+                        if it was there before the copy.
+                      type: string
+                    targetShared:
+                      type: boolean
+                    unusedSince:
+                      description: UnusedSince is set while no pod has, or wants,
+                        a source that must be mounted to be read.
+                      format: date-time
                       type: string
                     volume:
                       type: string
@@ -404,6 +607,11 @@ spec:
                   - volumeBefore
                   - volumeUID
                   type: object
+                type: array
+              warnings:
+                description: Warnings are from preflight.
+                items:
+                  type: string
                 type: array
             type: object
         required:

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+	"time"
 
 	"github.com/quic-go/quic-go"
 )
@@ -16,6 +17,33 @@ import (
 // Dial opens a pipe to the holder of the key peer, at whichever of its
 // addresses (HOST:PORT) answers first.
 func (e *Endpoint) Dial(ctx context.Context, addresses []string, peer ed25519.PublicKey) (*Pipe, error) {
+	conn, err := e.reach(ctx, addresses, peer)
+	if err != nil {
+		return nil, err
+	}
+	var id pipeID
+	_, _ = rand.Read(id[:]) // documented never to fail
+	stream, err := greet(conn, opensPipe, id)
+	if err != nil {
+		return nil, err
+	}
+	pipe := e.newPipe(id, conn, true)
+	pipe.addLane(conn, stream)
+	return pipe, nil
+}
+
+// Ping returns the round trip to the holder of the key peer. The peer need not
+// trust this end: it proves its key before it sees ours.
+func (e *Endpoint) Ping(ctx context.Context, addresses []string, peer ed25519.PublicKey) (time.Duration, error) {
+	conn, err := e.reach(ctx, addresses, peer)
+	if err != nil {
+		return 0, err
+	}
+	defer hangUp(conn, codeLane, "")
+	return conn.ConnectionStats().MinRTT, nil
+}
+
+func (e *Endpoint) reach(ctx context.Context, addresses []string, peer ed25519.PublicKey) (*quic.Conn, error) {
 	targets, err := resolve(ctx, addresses)
 	if err != nil {
 		return nil, err
@@ -28,15 +56,7 @@ func (e *Endpoint) Dial(ctx context.Context, addresses []string, peer ed25519.Pu
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", strings.Join(addresses, " or "), err)
 	}
-	var id pipeID
-	_, _ = rand.Read(id[:]) // documented never to fail
-	stream, err := greet(conn, opensPipe, id)
-	if err != nil {
-		return nil, err
-	}
-	pipe := e.newPipe(id, conn, true)
-	pipe.addLane(conn, stream)
-	return pipe, nil
+	return conn, nil
 }
 
 func resolve(ctx context.Context, addresses []string) ([]net.Addr, error) {

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 
 	"volume-mover/checkpoint"
+	"volume-mover/transfer/internal/fault"
 	"volume-mover/transfer/internal/manifest"
 	"volume-mover/transfer/internal/tree"
 	"volume-mover/transfer/internal/wire"
@@ -18,6 +19,8 @@ type Destination struct {
 	Progress *Progress
 	// Devices allows device nodes.
 	Devices bool
+	// KeepFree is the number of bytes to leave free on the disk.
+	KeepFree int64
 	// Source is the source's top directory, if that is on this machine.
 	Source tree.Inode
 	// Lifetime outlasts Conn, so that a link that keeps dropping cannot keep a huge file from being read.
@@ -63,6 +66,19 @@ func (d *Destination) pass(begin *wire.Message) (string, error) {
 		return "", err
 	}
 	return verified, d.Conn.Send(&wire.Message{Kind: wire.Verdict, Header: book.Header, Digest: found.digest, Drift: found.drift})
+}
+
+// checkRoom fails if that many more bytes would reach into what is to be kept free.
+func (d *Destination) checkRoom(bytes int) error {
+	if d.KeepFree == 0 || bytes == 0 {
+		return nil
+	}
+	disk, err := d.Root.Disk()
+	if err == nil && disk.Free-int64(bytes) < d.KeepFree {
+		return fault.New(fault.NoSpace, "destination: the disk of %s is down to the %d MiB that are kept free; the copy carries on once there is room",
+			tree.Quote(d.Root.Path(tree.Self)), d.KeepFree>>20)
+	}
+	return err
 }
 
 // prepare brings the manifest in line with the disk after a pass that did not

@@ -50,6 +50,9 @@ func receive(d *Destination, book *manifest.Manifest) error {
 }
 
 func (r *receiver) applyAll(m *wire.Message) error {
+	if err := r.checkRoom(len(m.Data)); err != nil {
+		return err
+	}
 	defer r.maker.wait()
 	r.data = m.Data
 	for i, op := range m.Ops {

@@ -141,13 +141,8 @@ func (s *Source) measureAlongside() (stop func()) {
 	ctx, cancel := context.WithCancel(s.Conn.Context())
 	var measuring sync.WaitGroup
 	measuring.Go(func() {
-		var total int64
-		err := tree.Walk(ctx, s.Root, func(_ *tree.Dir, _ string, _ int, st tree.Stat) error {
-			total += st.Stored() / int64(max(st.Links, 1))
-			return nil
-		}, func(error) error { return ctx.Err() })
-		if err == nil {
-			s.Progress.Total.CompareAndSwap(0, total)
+		if usage, err := tree.Measure(ctx, s.Root); err == nil {
+			s.Progress.Total.CompareAndSwap(0, usage.Stored)
 		}
 	})
 	return func() {

@@ -115,6 +115,30 @@ func (l Location) Erase() error {
 	return errors.Join(parent.Remove(path.Base(l.Dir)), parent.Sync())
 }
 
+// Empty deletes all that is in the directory.
+func (l Location) Empty() error {
+	dir, err := l.Open()
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	names, err := dir.Names()
+	for ; err == nil && len(names) > 0; names = names[1:] {
+		err = dir.Remove(names[0])
+	}
+	return errors.Join(err, dir.Sync())
+}
+
+// Disk describes the filesystem on which the directory lies, or would lie once made.
+func (l Location) Disk() (Disk, error) {
+	dir, _, err := l.descend()
+	if err != nil {
+		return Disk{}, err
+	}
+	defer dir.Close()
+	return dir.Disk()
+}
+
 // Place finds where the directory lies, or would lie once made.
 func (l Location) Place() (Place, error) {
 	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")

@@ -1,0 +1,195 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: surveys.mover.storage
+spec:
+  group: mover.storage
+  names:
+    kind: Survey
+    listKind: SurveyList
+    plural: surveys
+    singular: survey
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.node
+      name: Node
+      type: string
+    - jsonPath: .status.answered
+      name: Answered
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Survey asks one agent, once, what it sees. It changes nothing
+          on the node.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: SurveySpec is the questions.
+            properties:
+              directories:
+                items:
+                  description: DirectoryQuestion is about a directory, which need
+                    not exist.
+                  properties:
+                    measure:
+                      description: Measure asks for a walk of the whole tree.
+                      type: boolean
+                    name:
+                      description: Name is the asker's, to find the answer by.
+                      maxLength: 253
+                      type: string
+                    path:
+                      maxLength: 4096
+                      type: string
+                  required:
+                  - name
+                  - path
+                  type: object
+                maxItems: 256
+                type: array
+              node:
+                maxLength: 253
+                type: string
+              peers:
+                description: Peers are the nodes whose agents to ping.
+                items:
+                  description: PeerQuestion is about the agent of another node.
+                  properties:
+                    hosts:
+                      description: Hosts are addresses of the node, to try beside
+                        those that its agent publishes.
+                      items:
+                        maxLength: 253
+                        type: string
+                      maxItems: 16
+                      type: array
+                    node:
+                      maxLength: 253
+                      type: string
+                  required:
+                  - node
+                  type: object
+                maxItems: 256
+                type: array
+            required:
+            - node
+            type: object
+            x-kubernetes-validations:
+            - message: cannot be changed
+              rule: self == oldSelf
+          status:
+            description: SurveyStatus is the answers.
+            properties:
+              answered:
+                type: boolean
+              directories:
+                items:
+                  description: DirectoryAnswer answers the question of the same name.
+                  properties:
+                    bytes:
+                      format: int64
+                      type: integer
+                    disk:
+                      description: Disk is the filesystem on which a directory lies,
+                        or would lie once made.
+                      properties:
+                        bytes:
+                          format: int64
+                          type: integer
+                        device:
+                          description: Device tells the filesystems of one node apart.
+                          type: string
+                        freeBytes:
+                          format: int64
+                          type: integer
+                        freeInodes:
+                          format: int64
+                          type: integer
+                        inodes:
+                          description: Inodes is 0 if the filesystem has no fixed
+                            number of them.
+                          format: int64
+                          type: integer
+                        kubelet:
+                          description: Kubelet says that the kubelet's own directory
+                            is on it too.
+                          type: boolean
+                      required:
+                      - bytes
+                      - device
+                      - freeBytes
+                      type: object
+                    empty:
+                      type: boolean
+                    error:
+                      type: string
+                    files:
+                      description: Files, Inodes and Bytes are what a copy of it takes,
+                        if it was measured.
+                      format: int64
+                      type: integer
+                    inodes:
+                      format: int64
+                      type: integer
+                    mount:
+                      type: boolean
+                    name:
+                      type: string
+                    pin:
+                      description: Pin identifies the directory. It is unset if there
+                        is none.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              peers:
+                items:
+                  description: PeerAnswer is the outcome of a ping.
+                  properties:
+                    error:
+                      type: string
+                    node:
+                      type: string
+                    roundTrip:
+                      type: string
+                  required:
+                  - node
+                  type: object
+                type: array
+              started:
+                description: Started is set when the agent takes the survey up, and
+                  Answered with the answers.
+                type: boolean
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

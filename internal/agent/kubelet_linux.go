@@ -1,0 +1,50 @@
+package agent
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"volume-mover/internal/api"
+	"volume-mover/transfer"
+)
+
+// kubeletFile is one that the kubelet mounts into every container, from its own directory.
+const kubeletFile = "/dev/termination-log"
+
+func describeDisk(disk transfer.Disk) api.Disk {
+	kubelet, err := transfer.DiskOf(kubeletFile)
+	return api.Disk{
+		Device: strconv.FormatUint(disk.Device, 16), Bytes: disk.Size, FreeBytes: disk.Free, Inodes: disk.Inodes, FreeInodes: disk.FreeInodes,
+		Kubelet: err == nil && kubelet.Device == disk.Device,
+	}
+}
+
+// reserve is the number of bytes to keep free on the disk of a destination, which may not exist yet.
+func reserve(destination api.Endpoint, percent int32) int64 {
+	for dir := destination.Path; ; dir = path.Dir(dir) {
+		disk, err := transfer.DiskOf(dir)
+		if err == nil {
+			return describeDisk(disk).Reserve(percent)
+		}
+		if destination.Mounted || dir == path.Dir(dir) {
+			return 0
+		}
+	}
+}
+
+var volumeMount = regexp.MustCompile(`^[^/]+/volumes/kubernetes\.io~(csi/[^/]+/mount|(nfs|iscsi|fc)/[^/]+)$`)
+
+// checkPath keeps the agent out of the rest of the pods directory, which holds every pod's secrets.
+func (n *node) checkPath(dir string) error {
+	if n.kubeletPods == "" {
+		return nil
+	}
+	below, inside := strings.CutPrefix(path.Clean(dir)+"/", path.Clean(n.kubeletPods)+"/")
+	if inside && !volumeMount.MatchString(strings.TrimSuffix(below, "/")) {
+		return fmt.Errorf("%q is the kubelet's, and is not the mount of a persistent volume; choose another directory", dir)
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"volume-mover/internal/api"
+)
+
+// takeUpSurveys starts on each new Survey of this node, and stops on those that are gone.
+func (n *node) takeUpSurveys() {
+	open := map[types.UID]bool{}
+	for _, object := range n.surveys.List() {
+		survey, ok := object.(*api.Survey)
+		if !ok || survey.Spec.Node != n.nodeName || survey.Status.Answered {
+			continue
+		}
+		if open[survey.UID] = true; n.surveying[survey.UID] == nil {
+			ctx, cancel := context.WithCancel(n.lifetime)
+			n.surveying[survey.UID] = cancel
+			n.helpers.Go(func() {
+				n.report(ctx, survey, api.SurveyStatus{Started: true})
+				n.report(ctx, survey, n.answer(ctx, survey.Spec))
+			})
+		}
+	}
+	for uid, cancel := range n.surveying {
+		if !open[uid] {
+			cancel()
+			delete(n.surveying, uid)
+		}
+	}
+}
+
+// report tries until it succeeds, or the survey is gone.
+func (n *node) report(ctx context.Context, survey *api.Survey, status api.SurveyStatus) {
+	ctx, reported := context.WithCancel(ctx)
+	defer reported()
+	repeat(ctx, nil, func(ctx context.Context) time.Duration {
+		patch, err := statusPatch(survey, "/status", status)
+		if err == nil {
+			_, err = n.client.Surveys.Patch(ctx, survey.Name, types.JSONPatchType, patch, metav1.PatchOptions{}, "status")
+		}
+		if err == nil {
+			reported()
+		} else if ctx.Err() == nil {
+			n.log.Warn("cannot answer a survey", "survey", survey.Name, "error", err)
+		}
+		return retryAfter
+	})
+}
+
+// statusPatch sets a part of an object, unless another has taken its name.
+func statusPatch[T api.SurveyStatus | api.SideStatus](object metav1.Object, pointer string, status T) ([]byte, error) {
+	value, err := json.Marshal(status)
+	return fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"add","path":%q,"value":%s}]`, object.GetUID(), pointer, value), err
+}
+
+func (n *node) answer(ctx context.Context, spec api.SurveySpec) api.SurveyStatus {
+	status := api.SurveyStatus{Started: true, Answered: true, Peers: make([]api.PeerAnswer, len(spec.Peers))}
+	var pings sync.WaitGroup
+	for i, question := range spec.Peers {
+		pings.Go(func() { status.Peers[i] = n.ping(ctx, question) })
+	}
+	for _, question := range spec.Directories {
+		answer, err := n.look(ctx, question)
+		if answer.Name = question.Name; err != nil {
+			answer.Error = err.Error()
+		}
+		status.Directories = append(status.Directories, answer)
+	}
+	pings.Wait()
+	return status
+}
+
+func (n *node) ping(ctx context.Context, question api.PeerQuestion) api.PeerAnswer {
+	answer := api.PeerAnswer{Node: question.Node}
+	peer, err := n.peer(question.Node, question.Hosts)
+	if err == nil {
+		answer.RoundTrip.Duration, err = n.agent.Ping(ctx, peer)
+	}
+	if err != nil {
+		answer.Error = err.Error()
+	}
+	return answer
+}
+
+func (n *node) look(ctx context.Context, question api.DirectoryQuestion) (api.DirectoryAnswer, error) {
+	if err := n.checkPath(question.Path); err != nil {
+		return api.DirectoryAnswer{}, err
+	}
+	found, err := n.agent.Inspect(question.Path)
+	answer := api.DirectoryAnswer{Pin: found.Pin, Empty: found.Empty, Mount: found.Mount, Disk: describeDisk(found.Disk)}
+	if err != nil || found.Pin == "" || !question.Measure {
+		return answer, err
+	}
+	usage, err := n.agent.Measure(ctx, question.Path)
+	answer.Files, answer.Inodes, answer.Bytes = usage.Files, usage.Inodes, usage.Bytes
+	return answer, err
+}

@@ -1,0 +1,130 @@
+package api
+
+import (
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Origin is where a claim's new volume comes from. Unset is OriginProvisioner.
+type Origin string
+
+// The origins.
+const (
+	// OriginProvisioner is a temporary claim of the class.
+	OriginProvisioner Origin = "Provisioner"
+	// OriginAgent is a directory that the agent makes, with a volume that the controller makes.
+	OriginAgent Origin = "Agent"
+	// OriginReadyMade is an empty volume that was there before.
+	OriginReadyMade Origin = "ReadyMade"
+	// OriginOldCopy is what an earlier move of the claim left behind.
+	OriginOldCopy Origin = "OldCopy"
+)
+
+// Rebind is how a claim is pointed at its new volume. Unset is RebindSwap.
+type Rebind string
+
+// The ways to rebind.
+const (
+	// RebindSwap replaces the PersistentVolume, and keeps the claim.
+	RebindSwap Rebind = "SwapVolume"
+	// RebindRecreate deletes the claim, and creates it again.
+	RebindRecreate Rebind = "RecreateClaim"
+)
+
+// Deleter is who deletes the old copy at a cleanup. Unset is DeleterProvisioner.
+type Deleter string
+
+// The deleters.
+const (
+	DeleterProvisioner Deleter = "Provisioner"
+	DeleterAgent       Deleter = "Agent"
+	// DeleterNobody is for storage that neither made: only its PersistentVolume is deleted.
+	DeleterNobody Deleter = "Nobody"
+)
+
+// VolumePlan is what preflight decides for one claim.
+type VolumePlan struct {
+	Claim  string `json:"claim"`
+	Volume string `json:"volume"`
+	// Reason says why a claim that was not named moves too.
+	Reason string `json:"reason,omitempty"`
+	// SourcePath is a host directory. It is empty if there is a SourceMount instead:
+	// the volume's path below the volumes directory of a pod that has it mounted.
+	SourcePath  string `json:"sourcePath"`
+	SourceMount string `json:"sourceMount,omitempty"`
+	// SourceShared says that other nodes can use the source too.
+	SourceShared bool `json:"sourceShared,omitempty"`
+
+	Origin  Origin  `json:"origin,omitempty"`
+	Rebind  Rebind  `json:"rebind,omitempty"`
+	Deleter Deleter `json:"deleter,omitempty"`
+	// StorageClass, Size and AccessModes are what a recreated claim asks for.
+	StorageClass string                              `json:"storageClass,omitempty"`
+	Size         *resource.Quantity                  `json:"size,omitempty"`
+	AccessModes  []corev1.PersistentVolumeAccessMode `json:"accessModes,omitempty"`
+
+	// NewVolume is the PersistentVolume of the copy. It, and the rest that
+	// describe it as their twins do the source, are set as soon as they are known.
+	NewVolume    string `json:"newVolume,omitempty"`
+	TargetPath   string `json:"targetPath,omitempty"`
+	TargetMount  string `json:"targetMount,omitempty"`
+	TargetShared bool   `json:"targetShared,omitempty"`
+	// KeptIn names the tool from whose manifests the PersistentVolume comes.
+	KeptIn string `json:"keptIn,omitempty"`
+}
+
+// MovedVolume is the journal of one claim.
+type MovedVolume struct {
+	VolumePlan `json:",inline"`
+
+	ClaimUID  types.UID `json:"claimUID"`
+	VolumeUID types.UID `json:"volumeUID"`
+	// VolumeBefore is the PersistentVolume as it was, in case it is deleted while fenced.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	VolumeBefore runtime.RawExtension `json:"volumeBefore"`
+	// NewVolumeBefore is NewVolume as it was before the move took it.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	NewVolumeBefore *runtime.RawExtension `json:"newVolumeBefore,omitempty"`
+	// NewClaim is what a claim is recreated as. It is written with the commit.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	NewClaim *runtime.RawExtension `json:"newClaim,omitempty"`
+	// NewClaimUID is that of the recreated claim, once it is bound.
+	NewClaimUID types.UID `json:"newClaimUID,omitempty"`
+
+	// Helper names the temporary claim and the Transfer.
+	Helper string `json:"helper"`
+	// OldVolume names the PersistentVolume that keeps the old copy after the commit.
+	OldVolume string `json:"oldVolume"`
+	// TargetPin identifies the destination directory, if it was there before the copy.
+	TargetPin string `json:"targetPin,omitempty"`
+	// UnusedSince is set while no pod has, or wants, a source that must be mounted to be read.
+	UnusedSince *metav1.Time `json:"unusedSince,omitempty"`
+	// Result is that of the latest pass.
+	Result *PassResult `json:"result,omitempty"`
+	// Manifest is the new PersistentVolume, for whatever KeptIn names.
+	Manifest string `json:"manifest,omitempty"`
+	// ReusedBy names a later move that has turned the old copy into the live one.
+	ReusedBy string `json:"reusedBy,omitempty"`
+}
+
+// Recreates reports whether the claim is deleted, and created again.
+func (v *VolumePlan) Recreates() bool { return v.Rebind == RebindRecreate }
+
+// Provisions reports whether the new volume is made for a temporary claim.
+func (v *VolumePlan) Provisions() bool { return v.Origin == "" || v.Origin == OriginProvisioner }
+
+// Borrows reports whether the new volume was there before the move.
+func (v *VolumePlan) Borrows() bool { return v.Origin == OriginReadyMade || v.Origin == OriginOldCopy }
+
+// Source names the data that is moved, for a message.
+func (v *VolumePlan) Source() string {
+	if v.SourcePath == "" {
+		return "volume " + v.Volume
+	}
+	return strconv.Quote(v.SourcePath)
+}

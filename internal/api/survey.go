@@ -1,0 +1,128 @@
+package api
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Survey asks one agent, once, what it sees. It changes nothing on the node.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Node,type=string,JSONPath=`.spec.node`
+// +kubebuilder:printcolumn:name=Answered,type=boolean,JSONPath=`.status.answered`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+type Survey struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec SurveySpec `json:"spec"`
+	// +optional
+	Status SurveyStatus `json:"status,omitzero"`
+}
+
+// SurveyList is a list of Surveys.
+//
+// +kubebuilder:object:root=true
+type SurveyList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Survey `json:"items"`
+}
+
+// SurveySpec is the questions.
+//
+// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed"
+type SurveySpec struct {
+	// +kubebuilder:validation:MaxLength=253
+	Node string `json:"node"`
+	// +kubebuilder:validation:MaxItems=256
+	Directories []DirectoryQuestion `json:"directories,omitempty"`
+	// Peers are the nodes whose agents to ping.
+	// +kubebuilder:validation:MaxItems=256
+	Peers []PeerQuestion `json:"peers,omitempty"`
+}
+
+// DirectoryQuestion is about a directory, which need not exist.
+type DirectoryQuestion struct {
+	// Name is the asker's, to find the answer by.
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+	// +kubebuilder:validation:MaxLength=4096
+	Path string `json:"path"`
+	// Measure asks for a walk of the whole tree.
+	Measure bool `json:"measure,omitempty"`
+}
+
+// PeerQuestion is about the agent of another node.
+type PeerQuestion struct {
+	// +kubebuilder:validation:MaxLength=253
+	Node string `json:"node"`
+	// Hosts are addresses of the node, to try beside those that its agent publishes.
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:items:MaxLength=253
+	Hosts []string `json:"hosts,omitempty"`
+}
+
+// SurveyStatus is the answers.
+type SurveyStatus struct {
+	// Started is set when the agent takes the survey up, and Answered with the answers.
+	Started     bool              `json:"started,omitempty"`
+	Answered    bool              `json:"answered,omitempty"`
+	Directories []DirectoryAnswer `json:"directories,omitempty"`
+	Peers       []PeerAnswer      `json:"peers,omitempty"`
+}
+
+// DirectoryAnswer answers the question of the same name.
+type DirectoryAnswer struct {
+	Name  string `json:"name"`
+	Error string `json:"error,omitempty"`
+	// Pin identifies the directory. It is unset if there is none.
+	Pin   string `json:"pin,omitempty"`
+	Empty bool   `json:"empty,omitempty"`
+	Mount bool   `json:"mount,omitempty"`
+	// Files, Inodes and Bytes are what a copy of it takes, if it was measured.
+	Files  int64 `json:"files,omitempty"`
+	Inodes int64 `json:"inodes,omitempty"`
+	Bytes  int64 `json:"bytes,omitempty"`
+	// +optional
+	Disk Disk `json:"disk,omitzero"`
+}
+
+// Disk is the filesystem on which a directory lies, or would lie once made.
+type Disk struct {
+	// Device tells the filesystems of one node apart.
+	Device    string `json:"device"`
+	Bytes     int64  `json:"bytes"`
+	FreeBytes int64  `json:"freeBytes"`
+	// Inodes is 0 if the filesystem has no fixed number of them.
+	Inodes     int64 `json:"inodes,omitempty"`
+	FreeInodes int64 `json:"freeInodes,omitempty"`
+	// Kubelet says that the kubelet's own directory is on it too.
+	Kubelet bool `json:"kubelet,omitempty"`
+}
+
+// PeerAnswer is the outcome of a ping.
+type PeerAnswer struct {
+	Node  string `json:"node"`
+	Error string `json:"error,omitempty"`
+	// +optional
+	RoundTrip metav1.Duration `json:"roundTrip,omitzero"`
+}
+
+// Directory returns the answer of that name, or nil.
+func (s *SurveyStatus) Directory(name string) *DirectoryAnswer {
+	for i := range s.Directories {
+		if s.Directories[i].Name == name {
+			return &s.Directories[i]
+		}
+	}
+	return nil
+}
+
+// Reserve is the number of bytes that a percentage to keep free comes to on this disk.
+func (d Disk) Reserve(percent int32) int64 {
+	if !d.Kubelet {
+		return 0
+	}
+	return d.Bytes / 100 * int64(percent)
+}

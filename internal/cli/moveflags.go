@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"path"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"volume-mover/internal/api"
+	"volume-mover/internal/exit"
+)
+
+// paceFlags say how any move is carried out.
+type paceFlags struct {
+	cutover, verify               choice
+	maxDowntime, provisionTimeout time.Duration
+	bwlimit                       rate
+	keepFree                      percent
+	overrule                      api.Overrule
+	devices                       bool
+}
+
+func (o *paceFlags) addTo(flags *pflag.FlagSet) {
+	o.cutover = choice{api.CutoverAuto, []string{api.CutoverAuto, api.CutoverManual}}
+	o.verify = choice{api.VerifyChanged, []string{api.VerifyChanged, api.VerifyFull}}
+	o.keepFree = api.DefaultKeepFree
+	flags.Var(&o.cutover, "cutover", "manual waits for the cutover command")
+	flags.DurationVar(&o.maxDowntime, "max-downtime", 5*time.Minute, "give up a cutover that takes longer, and go back to the source")
+	flags.DurationVar(&o.provisionTimeout, "provision-timeout", 3*time.Minute, "give up if the new volume takes longer to be made")
+	flags.Var(&o.verify, "verify", "full reads both copies whole, during the downtime")
+	flags.Var(&o.bwlimit, "bwlimit", bwlimitHelp)
+	flags.Var(&o.keepFree, "keep-free", keepFreeHelp)
+	flags.BoolVar(&o.devices, "devices", false, devicesHelp)
+	flags.BoolVar(&o.overrule.DisruptionBudgets, "ignore-disruption-budgets", false, "delete the pods, whatever their budgets allow")
+	flags.BoolVar(&o.overrule.UnknownOwners, "allow-unknown-owners", false, "evict an operator's pods, and leave it to replace them")
+	flags.BoolVar(&o.overrule.BarePods, "evict-bare-pods", false, "evict pods that nothing will start again")
+	flags.BoolVar(&o.overrule.Architecture, "allow-other-architecture", false, "move to a node with another kind of CPU")
+}
+
+func checkMaxDowntime(limit time.Duration) error {
+	if limit < time.Second {
+		return exit.Usage("--max-downtime must be 1s or more")
+	}
+	return nil
+}
+
+func (o *paceFlags) fill(spec *api.VolumeMoveSpec) error {
+	if o.provisionTimeout < time.Second {
+		return exit.Usage("--provision-timeout must be 1s or more")
+	}
+	spec.Cutover, spec.Verify, spec.Devices, spec.Overrule, spec.KeepFree = o.cutover.value, o.verify.value, o.devices, o.overrule, int32(o.keepFree)
+	spec.MaxDowntime.Duration, spec.ProvisionTimeout.Duration = o.maxDowntime, o.provisionTimeout
+	if o.bwlimit > 0 {
+		spec.BandwidthLimit = resource.NewQuantity(int64(o.bwlimit), resource.BinarySI)
+	}
+	return checkMaxDowntime(o.maxDowntime)
+}
+
+// placeFlags say where claims go.
+type placeFlags struct {
+	toNode, fromNode, class, volume, path string
+	size                                  size
+	mode                                  accessMode
+}
+
+func (o *placeFlags) addTo(flags *pflag.FlagSet) {
+	flags.StringVar(&o.toNode, "to-node", "", "`NODE` to move to (default, if the storage changes: the same)")
+	flags.StringVar(&o.fromNode, "from-node", "", "`NODE` that has the data, if neither the volume nor a pod says")
+	flags.StringVar(&o.class, "storage-class", "", "`CLASS` of the new volume")
+	flags.Var(&o.size, "size", "size of the new claim, such as 20Gi")
+	flags.Var(&o.mode, "access-mode", "access mode of the new claim: RWO, RWOP, RWX or ROX")
+	flags.StringVar(&o.volume, "to-volume", "", "a ready-made, empty `PV` to move onto")
+	flags.StringVar(&o.path, "to-path", "", "`DIR` on the target to move into")
+}
+
+func (o *placeFlags) fill(spec *api.VolumeMoveSpec) (err error) {
+	to := &spec.To
+	for _, name := range []struct {
+		typed string
+		field *string
+		kinds []string
+	}{
+		{o.toNode, &spec.TargetNode, []string{"node", "no"}},
+		{o.fromNode, &spec.SourceNode, []string{"node", "no"}},
+		{o.class, &to.StorageClass, []string{"storageclass", "sc"}},
+		{o.volume, &to.Volume, []string{"pv", "persistentvolume"}},
+	} {
+		if name.typed != "" {
+			if *name.field, err = objectName(name.typed, name.kinds...); err != nil {
+				return err
+			}
+		}
+	}
+	if to.Size, to.AccessMode = string(o.size), corev1.PersistentVolumeAccessMode(o.mode); o.path != "" {
+		to.Path = path.Clean(strings.TrimRight(o.path, "\r\n"))
+	}
+	switch {
+	case spec.TargetNode == "" && *to == api.Storage{}:
+		return exit.Usage("give the node to move to, with --to-node")
+	case to.Path != "" && !path.IsAbs(to.Path):
+		return exit.Usage("--to-path %q is not an absolute path", o.path)
+	case to.Volume != "" && (to.Path != "" || to.StorageClass != ""):
+		return exit.Usage("--to-volume has a path and a class of its own, so it goes with neither --to-path nor --storage-class")
+	case len(spec.Claims) > 1 && (to.Volume != "" || to.Path != ""):
+		return exit.Usage("--to-volume and --to-path are for one claim; name that one, and the others of its pod will follow")
+	}
+	return nil
+}

@@ -1,0 +1,161 @@
+package preflight
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"volume-mover/internal/api"
+	"volume-mover/rebind"
+)
+
+// checkClaim adds a claim to the plan, if it has to move. One that was not named comes with a reason.
+func (c *checker) checkClaim(name, reason string) {
+	c.seen[name] = true
+	claim := find(c.Claims, name)
+	if claim == nil {
+		c.refuse("there is no claim %q in namespace %s; see `kubectl get pvc -A`, and choose the namespace with -n", name, c.move.Spec.Namespace)
+		return
+	}
+	pv := find(c.Volumes, claim.Spec.VolumeName)
+	problem := c.bindingProblem(claim, pv)
+	if problem == "" {
+		problem = c.planClaim(Volume{PVC: claim, PV: pv, VolumePlan: api.VolumePlan{
+			Claim: name, Volume: pv.Name, Reason: reason, SourcePath: Directory(pv), SourceMount: Mount(pv), SourceShared: Shared(c.Nodes, pv),
+		}})
+	}
+	if problem != "" {
+		c.refuse("claim %s %s", name, problem)
+	}
+}
+
+func (c *checker) planClaim(v Volume) (problem string) {
+	node, problem := c.locate(v.PVC, v.PV)
+	if problem != "" || c.target == nil {
+		return problem
+	}
+	var to api.Storage
+	if v.Reason == "" {
+		to = c.move.Spec.To
+	}
+	unchanged := c.resolve(&v, to)
+	switch from := c.plan.Source.Node; {
+	case unchanged && v.SourceShared && Reaches(c.target, v.PV):
+		c.shared = append(c.shared, v.Claim)
+		return ""
+	case unchanged && node == c.target.Name:
+		return ""
+	case isBlock(v.PV):
+		return "is a block device, which cannot be moved; use a tool for block devices"
+	case v.SourcePath == "" && v.SourceMount == "":
+		return "has a volume that is neither a directory nor CSI, NFS, iSCSI or Fibre Channel; copy its files from a pod"
+	case cmp.Or(c.move.Spec.SourceNode, node) != node:
+		return fmt.Sprintf("is on %s, and not on %s; leave out --from-node", node, c.move.Spec.SourceNode)
+	case from != "" && from != node:
+		return fmt.Sprintf("is on %s and the others on %s; move them one node at a time", node, from)
+	}
+	c.plan.Source.Node, c.plan.Target.Node = node, c.target.Name
+	if i := slices.IndexFunc(c.move.Status.Volumes, func(begun api.MovedVolume) bool { return begun.Claim == v.Claim }); i >= 0 {
+		v.VolumePlan = c.move.Status.Volumes[i].VolumePlan
+	} else {
+		problem = c.chooseDestination(&v, to)
+	}
+	c.plan.Volumes = append(c.plan.Volumes, v)
+	return problem
+}
+
+func (c *checker) bindingProblem(claim *corev1.PersistentVolumeClaim, pv *corev1.PersistentVolume) string {
+	if pv != nil {
+		if owner, uid := rebind.LockedBy(pv); owner != "" && (uid != c.move.UID || uid == "") {
+			return fmt.Sprintf("is being moved by %s; see `mover-ctl transfer status %[1]s`", owner)
+		}
+	}
+	switch {
+	case claim.DeletionTimestamp != nil:
+		return "is being deleted; there is nothing to move"
+	case pv == nil || claim.Status.Phase != corev1.ClaimBound || pv.Spec.ClaimRef == nil || pv.Spec.ClaimRef.UID != claim.UID:
+		return "is not bound to a volume, so it has no data to move; see `kubectl describe pvc`"
+	case pv.DeletionTimestamp != nil:
+		return "has a volume that is being deleted; see `kubectl describe pv " + pv.Name + "`"
+	case claim.Spec.Resources.Requests.Storage().Cmp(*claim.Status.Capacity.Storage()) > 0:
+		return "is being resized; wait until that has ended"
+	case isEphemeral(claim):
+		return "is an ephemeral volume, which is deleted with its pod; just reschedule the pod"
+	}
+	return ""
+}
+
+func isEphemeral(claim *corev1.PersistentVolumeClaim) bool {
+	owner := metav1.GetControllerOf(claim)
+	return owner != nil && owner.Kind == "Pod"
+}
+
+// locate finds the node from which a claim's data is read.
+func (c *checker) locate(claim *corev1.PersistentVolumeClaim, pv *corev1.PersistentVolume) (node, problem string) {
+	nodes, given := NodesOf(c.Nodes, pv), cmp.Or(c.move.Status.SourceNode, c.move.Spec.SourceNode)
+	var inUseOn []string
+	for _, pod := range Users(c.Pods, []string{claim.Name}) {
+		if pod.Spec.NodeName != "" {
+			addOnce(&inUseOn, pod.Spec.NodeName)
+		}
+	}
+	switch {
+	case len(nodes) == 1:
+		return nodes[0], ""
+	case Shared(c.Nodes, pv):
+		candidates := slices.Concat([]string{given, c.plan.Source.Node}, inUseOn, []string{c.move.Spec.TargetNode}, nodes)
+		return candidates[slices.IndexFunc(candidates, func(name string) bool { return slices.Contains(nodes, name) })], ""
+	case Pinned(pv):
+		return "", fmt.Sprintf("has a volume whose affinity selects %d nodes, so it is not known where its data is; give one node the labels that %s asks for",
+			len(nodes), pv.Name)
+	case len(inUseOn) > 1:
+		return "", fmt.Sprintf("has a volume with no node affinity, and its pods on %s each see a directory of their own; stop all but those with the right data",
+			strings.Join(inUseOn, " and "))
+	case len(inUseOn) == 1 && cmp.Or(given, inUseOn[0]) != inUseOn[0]:
+		return "", fmt.Sprintf("is in use on %s, and not on %s; stop its pods first, or leave out --from-node", inUseOn[0], given)
+	case len(inUseOn) == 1:
+		return inUseOn[0], ""
+	case given == "":
+		return "", "has a volume with no node affinity, and no pod shows where its data is; give --from-node"
+	}
+	return given, ""
+}
+
+// includeOtherClaims adds the claims without which a pod could not run on the target, and then those of their pods.
+func (c *checker) includeOtherClaims() {
+	for i := 0; i < len(c.plan.Volumes); i++ {
+		moving := c.plan.Volumes[i].Claim
+		for _, pod := range Users(c.Pods, []string{moving}) {
+			for _, name := range ClaimsOf(&pod) {
+				claim := find(c.Claims, name)
+				if claim == nil || c.seen[name] || isEphemeral(claim) {
+					continue
+				}
+				pv := find(c.Volumes, claim.Spec.VolumeName)
+				if pv != nil && (!Reaches(c.target, pv) || Directory(pv) != "" && !Pinned(pv)) {
+					c.checkClaim(name, fmt.Sprintf("pod %s uses it together with %s", pod.Name, moving))
+				}
+			}
+		}
+	}
+}
+
+// defaultTarget is for a change of storage with no node named: that of the
+// ready-made volume, or else the one that the data is on.
+func defaultTarget(cluster *Cluster, move *api.VolumeMove) (string, error) {
+	if pv := find(cluster.Volumes, move.Spec.To.Volume); pv != nil {
+		if nodes := NodesOf(cluster.Nodes, pv); len(nodes) == 1 {
+			return nodes[0], nil
+		}
+	}
+	if _, err := Check(cluster, move); err != nil {
+		return "", err
+	}
+	claim := find(cluster.Claims, move.Spec.Claims[0])
+	node, _ := (&checker{Cluster: cluster, move: move}).locate(claim, find(cluster.Volumes, claim.Spec.VolumeName))
+	return node, nil
+}

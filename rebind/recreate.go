@@ -1,0 +1,213 @@
+package rebind
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	volumehelpers "k8s.io/component-helpers/storage/volume"
+)
+
+// The claim's name is watched this closely while it comes free, so that a
+// controller that wants the claim back is seldom the first to create it.
+const (
+	vacancyEvery = 10 * time.Millisecond
+	vacancyLooks = 50
+)
+
+// Recreate says what is to take the place of a fenced claim.
+type Recreate struct {
+	// NewVolume is a PersistentVolume that holds the copy. It must be on Retain,
+	// and Bound to a claim of the caller's, which it is taken from.
+	NewVolume string
+	// Claim is the one to create: a [Successor], with any changes to its spec.
+	Claim *corev1.PersistentVolumeClaim
+	// Policy is the new volume's own. Unlock restores it if the old volume had the
+	// same, and leaves Retain otherwise. If empty, it is the old volume's.
+	Policy corev1.PersistentVolumeReclaimPolicy
+	// OldLabels are added to the old volume, which stays parked under its own name.
+	OldLabels map[string]string
+}
+
+// Recreate deletes a fenced claim and creates it again, bound to the new volume.
+// Once it is Bound, Recreate returns its UID. Unlock then takes a Binding of that
+// claim and the new volume.
+//
+// A claim of that name that someone else creates first gets the new volume too.
+// The old claim lasts until no pod that has a node names it, not even a finished one.
+func (r Rebinder) Recreate(ctx context.Context, b Binding, plan Recreate) (types.UID, error) {
+	pv, err := r.mustExist(ctx, plan.NewVolume)
+	if err != nil {
+		return "", err
+	}
+	held, reserved := r.holds(pv)
+	if !reserved {
+		return "", r.reserve(ctx, b, pv, plan)
+	}
+	claim, err := r.Client.PersistentVolumeClaims(b.Namespace).Get(ctx, b.Claim, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		claim, err = nil, nil
+	}
+	switch ref := pv.Spec.ClaimRef; {
+	case err != nil:
+		return "", err
+	case ref == nil || ref.Namespace != b.Namespace || ref.Name != b.Claim:
+		return "", fmt.Errorf("%w: %s is not reserved for the claim any more", ErrVolumeChanged, pv.Name)
+	case ref.UID != "" && (claim == nil || claim.UID != ref.UID):
+		return "", fmt.Errorf("%w: %s/%s", ErrClaimGone, b.Namespace, b.Claim)
+	case claim == nil:
+		return "", r.fillVacancy(ctx, plan.Claim, "")
+	case claim.UID == b.ClaimUID:
+		return "", r.replace(ctx, b, pv, claim, plan.Claim)
+	case claim.Status.Phase == corev1.ClaimBound && claim.Spec.VolumeName == pv.Name:
+		if err := r.settle(ctx, pv, held, claim, plan.Claim); err != nil {
+			return "", err
+		}
+		return claim.UID, nil
+	case claim.Annotations[volumehelpers.AnnBindCompleted] != "" && claim.Spec.VolumeName != pv.Name && claim.Status.Phase == corev1.ClaimBound:
+		return "", fmt.Errorf("%w: %s/%s is now bound to %s", ErrClaimGone, b.Namespace, b.Claim, claim.Spec.VolumeName)
+	case ref.UID == "" && !canBind(claim, pv): // it would wait for ever, or get an empty volume
+		return "", r.deleteClaim(ctx, claim, plan.Claim)
+	}
+	return "", nil
+}
+
+// reserve locks the new volume for the claim's name. With the old claim's UID, it would be Released.
+//
+// Whoever else recreates the claim asks for what it asked for before, and the
+// binder silently passes over a reserved volume that offers less. So until it is
+// bound, the volume offers both.
+func (r Rebinder) reserve(ctx context.Context, b Binding, pv *corev1.PersistentVolume, plan Recreate) error {
+	old, claim, err := r.stillFenced(ctx, b)
+	if err != nil {
+		return err
+	}
+	if labels := merged(old.Labels, plan.OldLabels); !maps.Equal(labels, old.Labels) {
+		old.Labels = labels
+		if _, err := r.update(ctx, old); err != nil {
+			return err
+		}
+	}
+	before, _ := r.holds(old)
+	pv.Spec.ClaimRef = Reservation(b.Namespace, b.Claim)
+	held := lock{ClaimRef: *pv.Spec.ClaimRef, Policy: before.Policy, Capacity: pv.Spec.Capacity, AccessModes: pv.Spec.AccessModes}
+	if plan.Policy != "" && plan.Policy != before.Policy {
+		held.Policy = corev1.PersistentVolumeReclaimRetain
+	}
+	if err := r.writeLock(pv, held); err != nil {
+		return err
+	}
+	if old.Spec.Capacity.Storage().Cmp(*pv.Spec.Capacity.Storage()) > 0 {
+		pv.Spec.Capacity = old.Spec.Capacity
+	}
+	modes := slices.Compact(slices.Sorted(slices.Values(slices.Concat(pv.Spec.AccessModes, claim.Spec.AccessModes))))
+	if !slices.Contains(modes, corev1.ReadWriteOncePod) { // which goes with no other
+		pv.Spec.AccessModes = modes
+	}
+	_, err = r.update(ctx, pv)
+	return err
+}
+
+func (r Rebinder) stillFenced(ctx context.Context, b Binding) (*corev1.PersistentVolume, *corev1.PersistentVolumeClaim, error) {
+	old, err := r.original(ctx, b)
+	if err != nil {
+		return nil, nil, err
+	}
+	claim, err := r.claim(ctx, b)
+	if err == nil && (!r.Keeps(old) || claim.Status.Phase != corev1.ClaimLost) {
+		err = fmt.Errorf("%w, so %s may hold newer data than the copy", ErrFenceLifted, old.Name)
+	}
+	return old, claim, err
+}
+
+// replace deletes the old claim, once Available shows that the binder has seen the reservation.
+func (r Rebinder) replace(ctx context.Context, b Binding, pv *corev1.PersistentVolume, claim, wanted *corev1.PersistentVolumeClaim) (err error) {
+	if claim.DeletionTimestamp == nil {
+		if _, claim, err = r.stillFenced(ctx, b); err != nil || pv.Status.Phase != corev1.VolumeAvailable {
+			return err
+		}
+	}
+	return r.deleteClaim(ctx, claim, wanted)
+}
+
+func (r Rebinder) deleteClaim(ctx context.Context, claim, wanted *corev1.PersistentVolumeClaim) error {
+	if claim.DeletionTimestamp == nil {
+		err := r.Client.PersistentVolumeClaims(claim.Namespace).Delete(ctx, claim.Name, metav1.DeleteOptions{
+			Preconditions: &metav1.Preconditions{UID: &claim.UID, ResourceVersion: &claim.ResourceVersion},
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return r.fillVacancy(ctx, wanted, claim.UID)
+}
+
+// fillVacancy creates a claim as soon as the one with the UID leaving has gone, if that is soon.
+func (r Rebinder) fillVacancy(ctx context.Context, wanted *corev1.PersistentVolumeClaim, leaving types.UID) error {
+	for range vacancyLooks {
+		claim, err := r.Client.PersistentVolumeClaims(wanted.Namespace).Get(ctx, wanted.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			switch err := r.create(ctx, wanted); {
+			case apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+				return fmt.Errorf("%w: the namespace of %s/%s was deleted", ErrClaimGone, wanted.Namespace, wanted.Name)
+			case !apierrors.IsAlreadyExists(err):
+				return err
+			}
+			return nil
+		}
+		if err != nil || claim.UID != leaving {
+			return err
+		}
+		time.Sleep(vacancyEvery)
+	}
+	return nil
+}
+
+func canBind(claim *corev1.PersistentVolumeClaim, pv *corev1.PersistentVolume) bool {
+	return (claim.Spec.VolumeName == "" || claim.Spec.VolumeName == pv.Name) && volumehelpers.CheckAccessModes(claim, pv) &&
+		claim.Annotations[volumehelpers.AnnBindCompleted] == "" && claim.Spec.Resources.Requests.Storage().Cmp(*pv.Spec.Capacity.Storage()) <= 0
+}
+
+// settle has the volume and its claim tell the truth again.
+func (r Rebinder) settle(ctx context.Context, pv *corev1.PersistentVolume, held lock, claim, wanted *corev1.PersistentVolumeClaim) error {
+	if !equality.Semantic.DeepEqual(pv.Spec.Capacity, held.Capacity) || !slices.Equal(pv.Spec.AccessModes, held.AccessModes) {
+		pv.Spec.Capacity, pv.Spec.AccessModes = held.Capacity, held.AccessModes
+		if _, err := r.update(ctx, pv); err != nil {
+			return err
+		}
+	}
+	claim, err := r.adopt(ctx, claim, wanted)
+	if err != nil {
+		return err
+	}
+	// The binder copies the capacity only once. One below the request would look like a resize.
+	if size := *held.Capacity.Storage(); !claim.Status.Capacity.Storage().Equal(size) && claim.Spec.Resources.Requests.Storage().Cmp(size) <= 0 {
+		claim.Status.Capacity = held.Capacity
+		_, err = r.Client.PersistentVolumeClaims(claim.Namespace).UpdateStatus(ctx, claim, metav1.UpdateOptions{})
+	}
+	return err
+}
+
+// Unreserve unlocks the new volume of a Recreate that is given up, and leaves it
+// on Retain. Unless it is bound already, no later claim of the name gets it.
+func (r Rebinder) Unreserve(ctx context.Context, b Binding, newVolume string) error {
+	pv, err := r.volume(ctx, newVolume)
+	held, ours := r.holds(pv)
+	if err != nil || !ours || held.Capacity == nil {
+		return err
+	}
+	if pv.Spec.ClaimRef == nil || pv.Spec.ClaimRef.UID == "" {
+		pv.Spec.ClaimRef = Reservation(r.ParkingNamespace, "unused-"+string(b.ClaimUID))
+	}
+	pv.Spec.Capacity, pv.Spec.AccessModes = held.Capacity, held.AccessModes
+	ClearLock(pv)
+	_, err = r.update(ctx, pv)
+	return err
+}

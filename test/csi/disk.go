@@ -1,0 +1,64 @@
+//go:build e2e
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+const diskDir = "/var/lib/loop-csi"
+
+// makeDisk returns the loop device of a new filesystem.
+func makeDisk(name string, size int64) (device string, err error) {
+	image, err := os.Create(filepath.Join(diskDir, name))
+	if err != nil {
+		return "", err
+	}
+	defer func() { err = errors.Join(err, image.Close()) }()
+	if err := image.Truncate(size); err != nil {
+		return "", err
+	}
+	if out, err := exec.Command("/sbin/mke2fs", "-q", "-F", "-t", "ext4", "-O", "^has_journal", "-m", "0", image.Name()).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("mke2fs: %w: %s", err, out)
+	}
+	var number int
+	if err := onDevice("/dev/loop-control", func(fd int) (err error) { number, err = unix.IoctlRetInt(fd, unix.LOOP_CTL_GET_FREE); return err }); err != nil {
+		return "", err
+	}
+	device = fmt.Sprint("/dev/loop", number)
+	return device, onDevice(device, func(fd int) error { return unix.IoctlSetInt(fd, unix.LOOP_SET_FD, int(image.Fd())) })
+}
+
+// deleteDisk detaches the device only if it is still this disk's: loop numbers are reused.
+func deleteDisk(name, device string) error {
+	path := filepath.Join(diskDir, name)
+	var image unix.Stat_t
+	if err := unix.Stat(path, &image); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	err := onDevice(device, func(fd int) error {
+		if loop, err := unix.IoctlLoopGetStatus64(fd); err != nil || loop.Inode != image.Ino || loop.Device != image.Dev {
+			return nil
+		}
+		return unix.IoctlSetInt(fd, unix.LOOP_CLR_FD, 0)
+	})
+	if err != nil {
+		return err
+	}
+	return os.Remove(path)
+}
+
+func onDevice(path string, use func(fd int) error) error {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(int(file.Fd())), file.Close())
+}

@@ -1,0 +1,136 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"volume-mover/internal/api"
+	"volume-mover/test/harness"
+)
+
+func TestAClassWithImmediateBindingMoves(t *testing.T) {
+	t.Parallel()
+	a := newAppOf(t, claimOf("immediate", "data")+deployment)
+	ctl(t, a.startArgs()...).Expect(0)
+	a.expectMoved()
+}
+
+func TestProvisionersThatFailChangeNothing(t *testing.T) {
+	t.Parallel()
+	a := newApp(t)
+	a.expectRefused("csi-stubborn did not provision its volume on "+target, "--storage-class", "csi-stubborn", "--size", "32Mi")
+	a.expectRefused("no volume was provisioned on "+target+" in 3.0s", "--storage-class", "silent", "--provision-timeout", "3s")
+	a.expectRefused(`StorageClass "missing", since there is none`, "--storage-class", "missing")
+}
+
+func TestAClaimShrinksAndGrows(t *testing.T) {
+	t.Parallel()
+	a := newApp(t)
+	a.expectRefused("holds 2.9 MiB, which is too much for 2Mi", "--size", "2MiB")
+	// It would fit in the claim, but not in the filesystem that is made for it.
+	a.expectRefused("needs 2.9 MiB on "+target+", and the disk for claim data has", "--storage-class", "csi", "--size", "3000Ki")
+
+	onSameNode := []string{"transfer", "start", "data", "-n", a.namespace, "--storage-class", "csi", "--size", "16Mi"}
+	ctl(t, append(onSameNode, "--name", a.namespace)...).Expect(0).Prints("within " + source)
+	a.expectServed(source, source)
+	if volume := a.expectRecreated("csi", "16Mi"); volume.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimDelete ||
+		volume.Spec.Capacity.Storage().String() != "16Mi" {
+		t.Errorf("the volume is %v", volume)
+	}
+	ctl(t, onSameNode...).Expect(0).Prints("Nothing to do")
+
+	second := a.namespace + "-2"
+	t.Cleanup(func() { kubectl(t, "delete", "volumemove", second, "--wait=false") })
+	ctl(t, "transfer", "start", "data", "-n", a.namespace, "--name", second, "--to-node", target, "--storage-class", "local-path", "--size", "2Gi").Expect(0)
+	a.expectServed(source, source, target)
+
+	// The first move's claim has been recreated since, and is still known for its heir.
+	a.cleanUp()
+	ctl(t, "transfer", "cleanup", second, "--yes").Expect(0)
+	if a.expectLeftovers(); exists(t, source, a.dir) {
+		t.Error("the cleanup left the directory")
+	}
+}
+
+func TestACSIVolumeMovesWithItsGroupAndItsPodsUser(t *testing.T) {
+	t.Parallel()
+	a := newAppOf(t, claimOf("csi", "data")+nonRoot)
+	const rights = "touch /data/new && stat -c '%n %u:%g %a' /data /data/new && stat -c '%n %u:%g' /data/blob && rm /data/new"
+	before := a.inPod(source, rights)
+
+	// The agent reads through the pod's mount, and must let go of it for the pod to be replaced.
+	a.start("--bwlimit", "400KiB")
+	a.awaitMove("part of the copy", func(s api.VolumeMoveStatus) bool { return s.Progress.SentBytes > 0 })
+	kubectl(t, "delete", "pod", "-n", a.namespace, a.awaitPod(source).Name)
+	moved := harness.JSON[moveResult](ctl(t, "transfer", "status", a.namespace, "--watch", "-o", "json").Expect(0))
+	if after := a.inPod(target, rights); after != before || !strings.Contains(before, "/data/new 1234:2345") || moved.SentBytes > 5_000_000 {
+		t.Errorf("%d bytes were sent, and the rights went from\n%s\nto\n%s", moved.SentBytes, before, after)
+	}
+	a.expectRecreated("csi", "64Mi")
+	image := "/var/lib/loop-csi/" + a.volume.Name
+	if kept := exists(t, source, image); !kept {
+		t.Error("the old disk went before the cleanup")
+	}
+	if a.cleanUp(); exists(t, source, image) || !strings.HasPrefix(a.inPod(target, "sha256sum </data/blob"), a.sum) {
+		t.Error("the old disk is left, or the data is not as it was")
+	}
+}
+
+func TestAVolumeThatAllowsOneMountMovesAfterACutoverIsGivenUp(t *testing.T) {
+	t.Parallel()
+	a := newAppOf(t, strings.Replace(claimOf("csi-single", "data"), "ReadWriteOnce", "ReadWriteOncePod", 1)+deployment)
+	a.start("--cutover", "manual", "--bwlimit", "1MiB")
+	a.awaitPhase(api.Ready)
+	// So much is left for the final pass that the limit passes while a holder has the source.
+	a.inPod(source, "head -c 20000000 /dev/urandom >/data/late")
+	ctl(t, "transfer", "cutover", a.namespace, "--detach").Expect(0)
+	eventually(t, "the final pass to read through a holder", func() bool { spec := a.transfer().Spec; return spec.Final && !spec.Paused })
+	kubectl(t, "patch", "volumemove", a.namespace, "--type=merge", "-p", `{"spec":{"maxDowntime":"1s","bandwidthLimit":null}}`)
+	a.awaitAbandoned("past the limit")
+	ctl(t, "transfer", "cutover", a.namespace, "--max-downtime", "5m").Expect(0)
+	a.expectServed(source, source, target)
+	a.expectRecreated("csi-single", "64Mi")
+}
+
+func TestASharedVolumeMovesOnlyToAnotherClass(t *testing.T) {
+	t.Parallel()
+	namespace := newNamespace(t)
+	pinned := strings.Replace(deployment, "      containers:\n", "      nodeSelector: {kubernetes.io/hostname: "+source+"}\n      containers:\n", 1)
+	a := deploy(t, namespace, "data", strings.Replace(claimOf("csi-shared", "data"), "ReadWriteOnce", "ReadWriteMany", 1)+pinned)
+	a.expectRefused("nothing to move")
+	ctl(t, "transfer", "start", "data", "-n", namespace, "--name", namespace, "--storage-class", "local-path", "--access-mode", "rwo").Expect(0)
+	a.expectServed(source, source)
+	a.expectRecreated("local-path", "64Mi")
+	a.cleanUp()
+
+	// And back to a shared one, which ties the pod to no node, not even the one that wrote it.
+	kubectl(t, "delete", "volumemove", namespace)
+	ctl(t, a.startArgs("--storage-class", "csi-shared", "--access-mode", "RWX", "--dry-run")...).Expect(0)
+	ctl(t, a.startArgs("--storage-class", "csi-shared", "--access-mode", "RWX")...).Expect(0).Prints("runs on the new volume")
+	a.expectServed(source, source, source)
+}
+
+func TestAClaimWithNoPodMoves(t *testing.T) {
+	t.Parallel()
+	for _, class := range []string{"local-path", "csi"} {
+		t.Run(class, func(t *testing.T) {
+			t.Parallel()
+			a := newAppOf(t, claimOf(class, "data")+deployment)
+			kubectl(t, "scale", "-n", a.namespace, "deployment/app", "--replicas=0")
+			eventually(t, "the pod to go", func() bool { return len(a.pods()) == 0 })
+			limit := "5m"
+			if class == "csi" { // all is copied behind the fence, which is no downtime while no pod waits
+				ctl(t, a.startArgs("--size", "2Mi")...).Expect(1).Complains("does not fit")
+				kubectl(t, "delete", "volumemove", a.namespace)
+				limit = "1s"
+			}
+			ctl(t, a.startArgs("--max-downtime", limit)...).Expect(0)
+			kubectl(t, "scale", "-n", a.namespace, "deployment/app", "--replicas=1")
+			a.expectServed(source, target)
+		})
+	}
+}
