@@ -12,6 +12,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -121,7 +122,10 @@ func (b *bench) measure(g group) (_ table, err error) {
 	}()
 	check(os.MkdirAll(b.dir, 0o755))
 	b.scratch = must(os.MkdirTemp(b.dir, "copies-"))
-	return g.measure(b), nil
+	stolen := stolenSince()
+	results := g.measure(b)
+	results.stolen = stolen()
+	return results, nil
 }
 
 func (b *bench) newPair(shape link.Shape) *link.Pair {
@@ -150,6 +154,24 @@ func output(cmd *exec.Cmd) string {
 
 func run(program string, args ...string) string { return output(exec.Command(program, args...)) }
 
+// stolenSince measures the share of the cores that a hypervisor gives to other machines.
+// More than a few percent of it spoils a run, since the link is emulated on them too.
+func stolenSince() func() float64 {
+	read := func() (stolen, all float64) {
+		const stealField = 8
+		for _, field := range strings.Fields(string(must(os.ReadFile("/proc/stat"))))[1 : stealField+1] {
+			stolen = must(strconv.ParseFloat(field, 64))
+			all += stolen
+		}
+		return stolen, all
+	}
+	stolenBefore, allBefore := read()
+	return func() float64 {
+		stolen, all := read()
+		return (stolen - stolenBefore) / max(all-allBefore, 1)
+	}
+}
+
 func timed(work func()) float64 {
 	began := time.Now()
 	work()
@@ -159,6 +181,7 @@ func timed(work func()) float64 {
 // inTurn runs the contenders one after another, b.runs times over, and returns the median of each.
 func (b *bench) inTurn(what string, contenders ...func() float64) []float64 {
 	figures := make([][]float64, len(contenders))
+	stolen := stolenSince()
 	for b.seed = 1; b.seed <= uint64(b.runs); b.seed++ {
 		for i, contender := range contenders {
 			if len(interrupts) > 0 {
@@ -167,7 +190,7 @@ func (b *bench) inTurn(what string, contenders ...func() float64) []float64 {
 			figures[i] = append(figures[i], contender())
 		}
 	}
-	log.Printf("%s: %.4g", what, figures)
+	log.Printf("%s: %.4g, with %s of the CPU stolen", what, figures, percent(stolen()))
 	medians := make([]float64, len(figures))
 	for i := range figures {
 		medians[i] = median(figures[i])

@@ -21,6 +21,8 @@ type row struct {
 type table struct {
 	rows  []row
 	chart *chart
+	// stolen is the share of the cores that the machine did not get meanwhile.
+	stolen float64
 }
 
 func (t *table) add(r row) { t.rows = append(t.rows, r) }
@@ -79,7 +81,7 @@ func (t table) markdown(judged bool) string {
 		}
 		fmt.Fprintf(&text, "| %s | %s | %s | %s | %s |\n", r.name, r.ours, r.other, r.result, r.target)
 	}
-	return text.String()
+	return text.String() + "\nThe hypervisor took " + percent(t.stolen) + " of the CPU meanwhile.\n"
 }
 
 // publish replaces the group's table in the manual.
