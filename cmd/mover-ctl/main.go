@@ -8,4 +8,4 @@ import (
 	"volume-mover/internal/exit"
 )
 
-func main() { os.Exit(exit.Main(cli.Command())) }
+func main() { os.Exit(exit.Main(cli.As(cli.Command(), os.Args))) }

@@ -2,11 +2,13 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - crds/mover.storage_moveragents.yaml
+  - crds/mover.storage_nodedrains.yaml
   - crds/mover.storage_surveys.yaml
   - crds/mover.storage_transfers.yaml
   - crds/mover.storage_volumemoves.yaml
   - namespace.yaml
   - admission.yaml
+  - node-guard.yaml
   - agent-rbac.yaml
   - controller-rbac.yaml
   - agent.yaml

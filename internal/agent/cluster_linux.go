@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -45,6 +44,7 @@ type node struct {
 	twin   *transfer.Agent
 	client *kube.Client
 	log    *slog.Logger
+	site   *site
 
 	peers, orders, surveys cache.Store
 
@@ -56,7 +56,7 @@ type node struct {
 	helpers  sync.WaitGroup
 }
 
-func runInCluster(ctx context.Context, o *options, agent *transfer.Agent, settings transfer.Config, ready *atomic.Bool) (err error) {
+func runInCluster(ctx context.Context, o *options, agent *transfer.Agent, settings transfer.Config, site *site) (err error) {
 	klog.SetSlogLogger(settings.Log)
 	config, err := rest.InClusterConfig()
 	if err != nil {
@@ -64,7 +64,7 @@ func runInCluster(ctx context.Context, o *options, agent *transfer.Agent, settin
 	}
 	config.QPS = -1
 	n := &node{
-		options: o, config: settings, agent: agent, log: settings.Log, lifetime: ctx,
+		options: o, config: settings, agent: agent, log: settings.Log, site: site, lifetime: ctx,
 		wake: make(chan struct{}, 1), ends: map[endKey]*end{}, surveying: map[types.UID]context.CancelFunc{},
 	}
 	if n.client, err = kube.New(config); err != nil {
@@ -90,7 +90,7 @@ func runInCluster(ctx context.Context, o *options, agent *transfer.Agent, settin
 				n.log.Warn("cannot publish this agent", "error", err)
 				return retryAfter
 			}
-			ready.Store(true)
+			site.ready.Store(true)
 			return registerEvery
 		})
 	})
@@ -138,6 +138,7 @@ func (n *node) inform(resource string, kind runtime.Object) (cache.Store, cache.
 
 func (n *node) register(ctx context.Context) error {
 	status := api.MoverAgentStatus{Version: version.String(), PublicKey: n.config.Key[ed25519.SeedSize:], Hosts: n.hosts, KubeletPods: n.kubeletPods}
+	status.SocketBufferBytes = socketBufferLimit()
 	if address, ok := n.agent.Addr().(*net.UDPAddr); ok {
 		status.Port = int32(address.Port)
 	}
@@ -146,7 +147,7 @@ func (n *node) register(ctx context.Context) error {
 		if err != nil {
 			n.log.Warn("cannot measure a root", "root", root, "error", err)
 		}
-		status.Roots = append(status.Roots, api.Root{Path: root, FreeBytes: disk.Free})
+		status.Roots = append(status.Roots, api.Root{Path: root, FreeBytes: disk.Free, Disk: describeDisk(disk)})
 	}
 	published, err := n.client.Agents.Get(ctx, n.nodeName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {

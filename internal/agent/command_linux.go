@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -49,7 +48,7 @@ func Command() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.listen, "listen", ":7443", "UDP `HOST:PORT` for peers and mover-ctl")
-	flags.StringVar(&o.http, "http", "", "TCP `HOST:PORT` for /healthz and /readyz")
+	flags.StringVar(&o.http, "http", "", "TCP `HOST:PORT` for /healthz, /readyz and /metrics")
 	flags.StringVar(&o.stateDir, "state-dir", "/var/lib/volume-mover", "`DIR` for checkpoints, outside any volume")
 	flags.StringArrayVar(&o.roots, "root", nil, "`DIR` below which data may be read and written (repeatable)")
 	flags.StringVar(&o.secretFile, "secret-file", "", "`FILE` with the output of mover-ctl secret")
@@ -107,8 +106,8 @@ func (o *options) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, agent.Close()) }()
-	var ready atomic.Bool
-	stop, err := serveHealth(o.http, &ready)
+	site := &site{agent: agent, roots: o.roots}
+	stop, err := site.serve(o.http)
 	if err != nil {
 		return err
 	}
@@ -120,9 +119,9 @@ func (o *options) run(ctx context.Context) (err error) {
 	defer cancel()
 	background.Go(func() { returnIdleMemory(ctx) })
 	if o.nodeName != "" {
-		return runInCluster(ctx, o, agent, config, &ready)
+		return runInCluster(ctx, o, agent, config, site)
 	}
-	ready.Store(true)
+	site.ready.Store(true)
 	<-ctx.Done()
 	return nil
 }

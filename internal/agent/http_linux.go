@@ -6,10 +6,24 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"volume-mover/transfer"
 )
 
-// serveHealth serves the probes, if there is an address. They change nothing.
-func serveHealth(address string, ready *atomic.Bool) (stop func(), err error) {
+// site is what the HTTP port tells of.
+type site struct {
+	agent *transfer.Agent
+	twin  atomic.Pointer[transfer.Agent]
+	roots []string
+	ready atomic.Bool
+}
+
+// serve serves the probes and the metrics, if there is an address. They change nothing.
+func (s *site) serve(address string) (stop func(), err error) {
 	if address == "" {
 		return func() {}, nil
 	}
@@ -17,10 +31,13 @@ func serveHealth(address string, ready *atomic.Bool) (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(s, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !ready.Load() {
+		if !s.ready.Load() {
 			http.Error(w, "not registered with the API server yet", http.StatusServiceUnavailable)
 		}
 	})

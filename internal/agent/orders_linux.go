@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"volume-mover/internal/api"
+	"volume-mover/internal/text"
 	"volume-mover/transfer"
 )
 
@@ -27,6 +28,7 @@ type end struct {
 	submitted   transfer.Order
 	published   *api.SideStatus
 	publishedAt time.Time
+	meter       text.Meter
 	watched     atomic.Bool // a helper waits for the round to end
 	erased      chan error  // gets the result of an erase that is under way
 	notBefore   time.Time   // of the next erase
@@ -94,7 +96,7 @@ func (n *node) sync(ctx context.Context, t *api.Transfer, side api.Side) error {
 		return e.close(ctx, t, report)
 	case t.Spec.Paused || t.Finished():
 		e.agent.Suspend(string(t.UID))
-		e.submitted = transfer.Order{}
+		e.submitted, e.meter = transfer.Order{}, text.Meter{}
 		return nil
 	}
 	return e.run(ctx, t, report.Pin)
@@ -108,6 +110,9 @@ func (e *end) close(ctx context.Context, t *api.Transfer, report api.SideStatus)
 			return err
 		}
 		report.Released, report.Message, report.Pin = true, "", describe(status, e.side, report.Pin).Pin
+	}
+	if e.side == api.Source { // one whose writes were discarded never had an order
+		report.Pin = cmp.Or(report.Pin, t.Spec.Source.Pin)
 	}
 	if t.Spec.Erase == e.side && !report.Erased {
 		e.erase(t.End(e.side), &report)
@@ -140,7 +145,9 @@ func (e *end) run(ctx context.Context, t *api.Transfer, pin string) error {
 			e.signal()
 		})
 	}
-	return e.publish(ctx, t, describe(status, e.side, pin))
+	report := describe(status, e.side, pin)
+	report.BytesPerSecond = int64(e.meter.Rate(report.DoneBytes, time.Now()))
+	return e.publish(ctx, t, report)
 }
 
 // submit starts a round only if the API server, asked just now, still wants it.

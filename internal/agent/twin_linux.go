@@ -26,6 +26,7 @@ func (n *node) startTwin() (err error) {
 		config := n.config
 		config.Listen, config.StateDir = "", n.twinDir()
 		n.twin, err = transfer.Start(config)
+		n.site.twin.Store(n.twin)
 	}
 	return err
 }

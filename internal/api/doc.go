@@ -21,6 +21,10 @@ const (
 	DefaultKeepFree = 15
 	// MoveLabel holds the name of the VolumeMove that an object belongs to.
 	MoveLabel = "mover.storage/move"
+	// DrainLabel holds the UID of the NodeDrain that made a VolumeMove.
+	DrainLabel = "mover.storage/drain"
+	// OverwrittenAnnotation marks an old copy that a later move has written to, so that it is no longer a consistent one.
+	OverwrittenAnnotation = "mover.storage/overwritten-by"
 )
 
 // GroupVersion is that of all the kinds here.
@@ -30,6 +34,6 @@ var GroupVersion = schema.GroupVersion{Group: "mover.storage", Version: "v1alpha
 func AddToScheme(scheme *runtime.Scheme) {
 	scheme.AddKnownTypes(GroupVersion,
 		&VolumeMove{}, &VolumeMoveList{}, &Transfer{}, &TransferList{}, &MoverAgent{}, &MoverAgentList{},
-		&Survey{}, &SurveyList{})
+		&Survey{}, &SurveyList{}, &NodeDrain{}, &NodeDrainList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 }

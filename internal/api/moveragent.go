@@ -37,10 +37,14 @@ type MoverAgentStatus struct {
 	Roots []Root   `json:"roots,omitempty"`
 	// KubeletPods is the kubelet's pods directory, if the agent may reach volumes that are mounted there.
 	KubeletPods string `json:"kubeletPods,omitempty"`
+	// SocketBufferBytes is the lower of the kernel's limits on a socket's two buffers, or 0 if it is not known.
+	SocketBufferBytes int64 `json:"socketBufferBytes,omitempty"`
 }
 
 // Root is a host directory that an agent has mounted.
 type Root struct {
 	Path      string `json:"path"`
 	FreeBytes int64  `json:"freeBytes"`
+	// +optional
+	Disk Disk `json:"disk,omitzero"`
 }

@@ -100,7 +100,7 @@ type Endpoint struct {
 	Path string `json:"path"`
 	// Mounted says that Path is where the kubelet mounts a volume for a pod. It changes with the pod.
 	Mounted bool `json:"mounted,omitempty"`
-	// Pin identifies a destination that holds an old copy, which may be written over.
+	// Pin identifies a directory that an earlier transfer knew: an old copy, which may be written over or erased.
 	Pin string `json:"pin,omitempty"`
 	// KeepDirectory has an erase leave the directory itself, which was there before.
 	KeepDirectory bool `json:"keepDirectory,omitempty"`
@@ -127,6 +127,8 @@ type SideStatus struct {
 	TotalBytes int64  `json:"totalBytes,omitempty"`
 	SentBytes  int64  `json:"sentBytes,omitempty"`
 	Resumes    int64  `json:"resumes,omitempty"`
+	// BytesPerSecond is how fast DoneBytes has been growing lately.
+	BytesPerSecond int64 `json:"bytesPerSecond,omitempty"`
 	// Pin identifies the directory, and proves that it belongs to this transfer.
 	Pin string `json:"pin,omitempty"`
 	// Result is set once Round is verified. The destination's, in a final round, is the seal.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,7 +23,10 @@ import (
 // requestLimit bounds each call, so that a connection that has died is noticed.
 const requestLimit = 20 * time.Second
 
-var errNotInstalled = errors.New("volume-mover is not installed in this cluster; run `mover-ctl install`")
+var (
+	errNotInstalled = errors.New("volume-mover is not installed in this cluster; run `mover-ctl install`")
+	errOutdated     = errors.New("the cluster has an older release of volume-mover; run `mover-ctl install`")
+)
 
 type cluster struct {
 	config *rest.Config
@@ -42,6 +46,11 @@ func (a *app) restConfig() (*rest.Config, error) {
 	}
 	config.QPS = -1
 	return config, nil
+}
+
+func (a *app) namespace() (string, error) {
+	namespace, _, err := a.kubeFlags.ToRawKubeConfigLoader().Namespace()
+	return strings.TrimSpace(namespace), err
 }
 
 func (a *app) connect() (*cluster, error) {

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"volume-mover/internal/exit"
@@ -44,10 +46,39 @@ func (r *rate) Set(value string) error {
 	return err
 }
 
+// quantity is nil for no limit.
+func (r *rate) quantity() *resource.Quantity {
+	if *r == 0 {
+		return nil
+	}
+	return resource.NewQuantity(int64(*r), resource.BinarySI)
+}
+
+// timeLimit is a flag of a second or more.
+type timeLimit time.Duration
+
+func (l *timeLimit) Type() string { return "DURATION" }
+
+func (l *timeLimit) String() string {
+	if *l == 0 {
+		return "0" // which the help takes for no default
+	}
+	return time.Duration(*l).String()
+}
+
+func (l *timeLimit) Set(value string) error {
+	parsed, err := time.ParseDuration(strings.ReplaceAll(strings.TrimSpace(value), " ", ""))
+	if err != nil || parsed < time.Second {
+		return errors.New("write 1s or more, with its unit, like 90s or 5m")
+	}
+	*l = timeLimit(parsed)
+	return nil
+}
+
 // percent is a flag from 0 to 100.
 type percent int32
 
-func (p *percent) String() string { return fmt.Sprintf("%d%%", *p) }
+func (p *percent) String() string { return fmt.Sprint(int32(*p)) }
 func (p *percent) Type() string   { return "PERCENT" }
 
 func (p *percent) Set(value string) error {
@@ -93,6 +124,7 @@ const (
 	keepFreeHelp = "share of a node's disk to leave free, if the kubelet is on it too"
 	bwlimitHelp  = "limit on the wire, such as 50MiB or 400Mbit (a second)"
 	devicesHelp  = "copy device nodes, which are otherwise an error"
+	yesHelp      = "do not ask first"
 )
 
 // needs accepts exactly the named arguments.
@@ -118,3 +150,5 @@ func objectName(arg string, kinds ...string) (string, error) {
 	}
 	return name, nil
 }
+
+func nodeName(arg string) (string, error) { return objectName(arg, "node", "no") }

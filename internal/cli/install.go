@@ -15,6 +15,7 @@ import (
 	"volume-mover/internal/exit"
 	"volume-mover/internal/install"
 	"volume-mover/internal/progress"
+	"volume-mover/internal/version"
 )
 
 type installOptions struct {
@@ -38,9 +39,9 @@ func (a *app) installCommand() *cobra.Command {
 	var trusted, csi bool
 	cmd := &cobra.Command{
 		Use:   "install",
-		Short: "Install or update the agents and the controller",
-		Long: "Install the agents and the controller in " + api.Namespace + ", or update them. An\n" +
-			"update keeps the image, roots and options that are not given again.\n\n" +
+		Short: "Install or upgrade the agents and the controller",
+		Long: "Install the agents and the controller in " + api.Namespace + ", or upgrade them. An\n" +
+			"upgrade keeps the image, roots and options that are not given again, and moves\nthat are under way carry on.\n\n" +
 			"An agent reaches only its roots. Those of the cluster's volumes are found for you.",
 		Example: "  mover-ctl install --image registry.example.com/volume-mover:dev",
 		Args:    cobra.NoArgs,
@@ -86,6 +87,7 @@ func (a *app) install(ctx context.Context, o installOptions) error {
 	if err != nil {
 		return err
 	}
+	o.Version = version.String()
 	settings, err := install.Complete(ctx, c.core, o.Settings)
 	if err != nil {
 		return explain(err)
@@ -97,6 +99,9 @@ func (a *app) install(ctx context.Context, o installOptions) error {
 	if o.dryRun {
 		remark("Roots: %s", strings.Join(settings.Roots, ", "))
 		return show(a, manifests.List(), manifests.YAML())
+	}
+	if err := install.CheckNotHelm(ctx, c.core, "helm upgrade"); err != nil {
+		return explain(err)
 	}
 	if err := manifests.Apply(ctx, c.config); err != nil {
 		return explain(err)

@@ -7,29 +7,38 @@ import (
 
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/exit"
 )
 
-// paceFlags say how any move is carried out.
-type paceFlags struct {
+const (
+	cutoverHelp     = "manual waits for the cutover command"
+	maxDowntimeHelp = "give up a cutover that takes longer, and go back to the source"
+)
+
+var cutoverModes = []string{api.CutoverAuto, api.CutoverManual}
+
+// runFlags say how any move is carried out.
+type runFlags struct {
 	cutover, verify               choice
-	maxDowntime, provisionTimeout time.Duration
+	maxDowntime, provisionTimeout timeLimit
 	bwlimit                       rate
 	keepFree                      percent
 	overrule                      api.Overrule
-	devices                       bool
+	devices, dryRun, detach       bool
 }
 
-func (o *paceFlags) addTo(flags *pflag.FlagSet) {
-	o.cutover = choice{api.CutoverAuto, []string{api.CutoverAuto, api.CutoverManual}}
+func (o *runFlags) addTo(flags *pflag.FlagSet) {
+	o.cutover = choice{api.CutoverAuto, cutoverModes}
 	o.verify = choice{api.VerifyChanged, []string{api.VerifyChanged, api.VerifyFull}}
-	o.keepFree = api.DefaultKeepFree
-	flags.Var(&o.cutover, "cutover", "manual waits for the cutover command")
-	flags.DurationVar(&o.maxDowntime, "max-downtime", 5*time.Minute, "give up a cutover that takes longer, and go back to the source")
-	flags.DurationVar(&o.provisionTimeout, "provision-timeout", 3*time.Minute, "give up if the new volume takes longer to be made")
+	o.keepFree, o.maxDowntime, o.provisionTimeout = api.DefaultKeepFree, timeLimit(5*time.Minute), timeLimit(3*time.Minute)
+	flags.BoolVar(&o.dryRun, "dry-run", false, "print the plan, and change nothing")
+	flags.BoolVar(&o.detach, "detach", false, "return once it has started")
+	flags.Var(&o.cutover, "cutover", cutoverHelp)
+	flags.Var(&o.maxDowntime, "max-downtime", maxDowntimeHelp)
+	flags.Var(&o.provisionTimeout, "provision-timeout", "give up if the new volume takes longer to be made")
 	flags.Var(&o.verify, "verify", "full reads both copies whole, during the downtime")
 	flags.Var(&o.bwlimit, "bwlimit", bwlimitHelp)
 	flags.Var(&o.keepFree, "keep-free", keepFreeHelp)
@@ -40,23 +49,11 @@ func (o *paceFlags) addTo(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.overrule.Architecture, "allow-other-architecture", false, "move to a node with another kind of CPU")
 }
 
-func checkMaxDowntime(limit time.Duration) error {
-	if limit < time.Second {
-		return exit.Usage("--max-downtime must be 1s or more")
+func (o *runFlags) method() api.Method {
+	return api.Method{
+		Cutover: o.cutover.value, Verify: o.verify.value, Devices: o.devices, Overrule: o.overrule, KeepFree: int32(o.keepFree), BandwidthLimit: o.bwlimit.quantity(),
+		MaxDowntime: metav1.Duration{Duration: time.Duration(o.maxDowntime)}, ProvisionTimeout: metav1.Duration{Duration: time.Duration(o.provisionTimeout)},
 	}
-	return nil
-}
-
-func (o *paceFlags) fill(spec *api.VolumeMoveSpec) error {
-	if o.provisionTimeout < time.Second {
-		return exit.Usage("--provision-timeout must be 1s or more")
-	}
-	spec.Cutover, spec.Verify, spec.Devices, spec.Overrule, spec.KeepFree = o.cutover.value, o.verify.value, o.devices, o.overrule, int32(o.keepFree)
-	spec.MaxDowntime.Duration, spec.ProvisionTimeout.Duration = o.maxDowntime, o.provisionTimeout
-	if o.bwlimit > 0 {
-		spec.BandwidthLimit = resource.NewQuantity(int64(o.bwlimit), resource.BinarySI)
-	}
-	return checkMaxDowntime(o.maxDowntime)
 }
 
 // placeFlags say where claims go.

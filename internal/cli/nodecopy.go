@@ -223,8 +223,8 @@ func (c *cluster) followTransfer(ctx context.Context, t *api.Transfer) (transfer
 			return status, fmt.Errorf("transfer %s was deleted; what has arrived stays, and --overwrite takes it over", t.Name)
 		case err == nil:
 			status = statusOf(latest)
-		case ctx.Err() == nil:
-			status.Message = fmt.Sprintf("%v; the agents go on, and so does this command", explain(err))
+		default:
+			status.Message = outageNote(ctx, err)
 		}
 		display.Show(progress.View{Phase: string(status.State), Done: status.DoneBytes, Total: status.TotalBytes, Note: status.Message})
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -40,6 +41,15 @@ func remark(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, text.Safe(fmt.Sprintf(format, args...)))
 }
 
+// paragraph is a label and its text, which on a terminal is wrapped to fit.
+func paragraph(label, body string) string {
+	width, _, err := term.GetSize(int(os.Stdout.Fd()))
+	if err != nil {
+		width = math.MaxInt
+	}
+	return text.Wrap(label, text.Safe(body), width)
+}
+
 // table lines up rows of cells.
 type table [][]string
 
@@ -68,9 +78,12 @@ func (t table) String() string {
 const hiddenXattrs = "trusted.* attributes, if any, were not seen: that takes CAP_SYS_ADMIN"
 
 // confirm asks before data is deleted.
-func confirm(ctx context.Context, question string) error {
+func confirm(ctx context.Context, yes bool, question string) error {
+	if yes {
+		return nil
+	}
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return exit.Usage("this deletes data; add --yes to confirm")
+		return exit.Usage("this deletes or gives up data; add --yes to confirm")
 	}
 	fmt.Fprintf(os.Stderr, "%s [y/N] ", text.Safe(question))
 	answers := make(chan string, 1)
@@ -85,7 +98,7 @@ func confirm(ctx context.Context, question string) error {
 		}
 	case <-ctx.Done():
 	}
-	return errors.New("nothing was deleted")
+	return errors.New("nothing was deleted or changed")
 }
 
 // pause reports whether the time passed before ctx ended.

@@ -43,7 +43,7 @@ func (c *cluster) plan(ctx context.Context, move *api.VolumeMove) (planResult, e
 		Volumes: []plannedVolume{}, Pods: []string{}, Warnings: append([]string{}, plan.Warnings...), Problems: append([]string{}, refusal...),
 	}
 	answers := make([]api.SurveyStatus, 2)
-	if plan.Source.Agent != nil && plan.Target.Agent != nil {
+	if plan.Target.Agent != nil && (plan.Source.Agent != nil || move.Spec.DiscardNewWrites) {
 		source, target := plan.Questions()
 		if answers, err = c.survey(ctx, source, target); err != nil {
 			return result, err
@@ -113,7 +113,7 @@ func (p planResult) String() string {
 	}
 	fmt.Fprintf(&out, "Pods that restart: %s\n", cmp.Or(strings.Join(p.Pods, ", "), "none"))
 	for _, warning := range p.Warnings {
-		fmt.Fprintf(&out, "Warning: %s.\n", text.Safe(warning))
+		out.WriteString(paragraph("Warning: ", warning+"."))
 	}
 	return out.String()
 }

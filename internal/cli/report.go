@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/progress"
@@ -16,22 +18,28 @@ import (
 
 // moveResult is what the commands about moves print with -o.
 type moveResult struct {
-	Name            string         `json:"name"`
-	Namespace       string         `json:"namespace"`
-	Claims          []string       `json:"claims"`
-	Phase           api.Phase      `json:"phase"`
-	Message         string         `json:"message,omitempty"`
-	SourceNode      string         `json:"sourceNode,omitempty"`
-	TargetNode      string         `json:"targetNode"`
-	DoneBytes       int64          `json:"doneBytes"`
-	TotalBytes      int64          `json:"totalBytes"`
-	SentBytes       int64          `json:"sentBytes"`
-	Resumes         int64          `json:"resumes"`
-	Pods            []string       `json:"pods,omitempty"`
-	DowntimeSeconds *float64       `json:"downtimeSeconds,omitempty"`
-	OldCopyKept     bool           `json:"oldCopyKept"`
-	Volumes         []volumeResult `json:"volumes,omitempty"`
-	Warnings        []string       `json:"warnings,omitempty"`
+	Name                    string         `json:"name"`
+	Namespace               string         `json:"namespace"`
+	Claims                  []string       `json:"claims"`
+	Phase                   api.Phase      `json:"phase"`
+	Message                 string         `json:"message,omitempty"`
+	SourceNode              string         `json:"sourceNode,omitempty"`
+	TargetNode              string         `json:"targetNode"`
+	DoneBytes               int64          `json:"doneBytes"`
+	TotalBytes              int64          `json:"totalBytes"`
+	SentBytes               int64          `json:"sentBytes"`
+	Resumes                 int64          `json:"resumes"`
+	Paused                  bool           `json:"paused"`
+	BytesPerSecond          int64          `json:"bytesPerSecond"`
+	SecondsLeft             float64        `json:"secondsLeft,omitempty"`
+	ExpectedDowntimeSeconds *float64       `json:"expectedDowntimeSeconds,omitempty"`
+	LastError               *api.Fault     `json:"lastError,omitempty"`
+	OldCopyBytes            int64          `json:"oldCopyBytes"`
+	Pods                    []string       `json:"pods,omitempty"`
+	DowntimeSeconds         *float64       `json:"downtimeSeconds,omitempty"`
+	OldCopyKept             bool           `json:"oldCopyKept"`
+	Volumes                 []volumeResult `json:"volumes,omitempty"`
+	Warnings                []string       `json:"warnings,omitempty"`
 }
 
 type volumeResult struct {
@@ -70,20 +78,17 @@ func route(source, target string) string {
 	return "from " + source + " to " + target
 }
 
-func cleanedUp(move *api.VolumeMove) bool {
-	return meta.IsStatusConditionTrue(move.Status.Conditions, api.ConditionCleanedUp)
-}
-
-func keepsOldCopy(move *api.VolumeMove) bool {
-	return move.Status.Phase == api.Succeeded && len(move.Status.Volumes) > 0 && !cleanedUp(move)
-}
-
 func summarise(move *api.VolumeMove) moveResult {
 	s := move.Status
 	result := moveResult{
 		Name: move.Name, Namespace: move.Spec.Namespace, Claims: move.Spec.Claims, Phase: phaseOf(move), Message: s.Message,
-		SourceNode: s.SourceNode, TargetNode: move.Spec.TargetNode, Pods: s.Pods, OldCopyKept: keepsOldCopy(move), Warnings: s.Warnings,
+		SourceNode: s.SourceNode, TargetNode: move.Spec.TargetNode, Pods: s.Pods, OldCopyKept: move.KeepsOldCopy(), Warnings: s.Warnings,
 		DoneBytes: s.Progress.DoneBytes, TotalBytes: s.Progress.TotalBytes, SentBytes: s.Progress.SentBytes, Resumes: s.Progress.Resumes,
+		Paused: move.Spec.Paused && underWay(move), BytesPerSecond: s.Progress.BytesPerSecond, SecondsLeft: s.Progress.Left().Seconds(),
+		LastError: s.LastError, OldCopyBytes: move.OldCopyBytes(),
+	}
+	if s.ExpectedDowntime != nil {
+		result.ExpectedDowntimeSeconds = new(s.ExpectedDowntime.Seconds())
 	}
 	if s.Downtime != nil {
 		result.DowntimeSeconds = new(s.Downtime.Seconds())
@@ -110,13 +115,15 @@ func describe(move *api.VolumeMove) string {
 		headline = fmt.Sprintf("Moved %s %s", claimsOf(move), route)
 		describeSuccess(&details, move)
 	} else if !ended(move) {
-		details.field("Step", string(s.Step))
-		details.field("This pass", progress.Figures(viewOf(move), 0))
+		describeProgress(&details, move)
 	}
 	if s.Progress.SentBytes > 0 {
 		details.field("Sent", describeTraffic(s.Progress.SentBytes, s.Progress.Resumes))
 	}
 	details.field("Message", s.Message)
+	if last := s.LastError; last != nil && s.Phase != api.Succeeded && !strings.Contains(s.Message, last.Message) {
+		details.field("Last error", age(last.At)+" ago: "+last.Message)
+	}
 	if c := meta.FindStatusCondition(s.Conditions, api.ConditionCleanedUp); c != nil {
 		details.field("Cleanup", c.Message)
 	}
@@ -129,11 +136,29 @@ func describe(move *api.VolumeMove) string {
 			}
 		}
 	}
-	if keepsOldCopy(move) {
+	if move.KeepsOldCopy() {
 		description += fmt.Sprintf("The old copy is still on %s. To free it:\n  mover-ctl transfer cleanup %s\n", s.SourceNode, move.Name)
 	}
 	return description
 }
+
+func describeProgress(details *table, move *api.VolumeMove) {
+	s, spec := move.Status, move.Spec
+	details.field("Step", string(s.Step))
+	if s.Passes.Round > 0 {
+		details.field(fmt.Sprint("Pass ", s.Passes.Round), progress.Figures(viewOf(move), float64(s.Progress.BytesPerSecond)))
+	}
+	if s.ExpectedDowntime != nil {
+		details.field("Downtime", fmt.Sprintf("expect %s, plus the pods' own stop and start", s.ExpectedDowntime.Duration))
+	}
+	limits := spec.MaxDowntime.Duration.String() + " of downtime"
+	if spec.BandwidthLimit != nil {
+		limits += ", " + text.Bytes(spec.BandwidthLimit.Value()) + "/s"
+	}
+	details.field("Limits", limits)
+}
+
+func age(since metav1.Time) string { return duration.HumanDuration(time.Since(since.Time)) }
 
 func describeSuccess(details *table, move *api.VolumeMove) {
 	s := move.Status

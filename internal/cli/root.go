@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -27,12 +29,16 @@ type app struct {
 
 // Command returns the whole command line.
 func Command() *cobra.Command {
-	klog.SetLogger(logr.Discard()) // client-go would log errors that are reported anyway
+	cobra.EnableCommandSorting = false // they are in the order of use
+	klog.SetLogger(logr.Discard())     // client-go would log errors that are reported anyway
 	a := &app{kubeFlags: genericclioptions.NewConfigFlags(true), format: choice{"text", []string{"text", "json", "yaml"}}}
-	root := group("mover-ctl", "Move Kubernetes volumes between nodes", a.installCommand(), a.secretCommand(), a.versionCommand(), a.controllerCommand(), holdCommand(),
+	root := group("mover-ctl", "Move Kubernetes volumes between nodes",
+		a.drainCommand(),
 		group("transfer", "Move claims, or copy and compare directories",
-			a.startCommand(), a.listCommand(), a.statusCommand(), a.cutoverCommand(), a.cancelCommand(), a.cleanupCommand(),
-			a.copyCommand(), a.verifyCommand()))
+			a.startCommand(), a.listCommand(), a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.setCommand(), a.cutoverCommand(),
+			a.cancelCommand(), a.revertCommand(), a.cleanupCommand(), a.copyCommand(), a.verifyCommand()),
+		a.installCommand(), a.doctorCommand(), a.uninstallCommand(), a.secretCommand(), a.controllerCommand(), a.versionCommand(), holdCommand())
+	root.Example = "  mover-ctl install\n  mover-ctl transfer start data-pg-0 --to-node node-2\n  mover-ctl drain node-1 --dry-run"
 	root.Version = version.String()
 
 	flags := root.PersistentFlags()
@@ -41,6 +47,19 @@ func Command() *cobra.Command {
 		flag.Hidden = !slices.Contains([]string{"kubeconfig", "context", "namespace"}, flag.Name)
 	})
 	flags.VarP(&a.format, "output", "o", "format of the result")
+	a.completeFlags(root, namespaces, "namespace")
+	return root
+}
+
+// As adapts the command line to the name that the program was started under,
+// so that links to it serve as a kubectl plugin and as that plugin's completion.
+func As(root *cobra.Command, args []string) *cobra.Command {
+	switch strings.TrimSuffix(filepath.Base(args[0]), ".exe") {
+	case "kubectl-mover":
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl mover"}
+	case "kubectl_complete-mover":
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, args[1:]...))
+	}
 	return root
 }
 
@@ -105,7 +124,7 @@ func (a *app) controllerCommand() *cobra.Command {
 			return controller.Run(cmd.Context(), config, options)
 		}),
 	}
-	cmd.Flags().StringVar(&options.HealthAddress, "http", "", "TCP `HOST:PORT` for /healthz and /readyz")
+	cmd.Flags().StringVar(&options.HTTPAddress, "http", "", "TCP `HOST:PORT` for /healthz, /readyz and /metrics")
 	cmd.Flags().BoolVar(&options.LeaderElect, "leader-elect", true, "act only while no other controller does")
 	return cmd
 }

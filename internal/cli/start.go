@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,10 +17,9 @@ import (
 )
 
 type startOptions struct {
-	name           string
-	place          placeFlags
-	pace           paceFlags
-	dryRun, detach bool
+	name  string
+	place placeFlags
+	runFlags
 }
 
 func (a *app) startCommand() *cobra.Command {
@@ -34,15 +32,16 @@ func (a *app) startCommand() *cobra.Command {
 			"command attaches to it again. The old copy stays until `transfer cleanup`.",
 		Example: "  mover-ctl transfer start data-pg-0 --to-node node-2\n" +
 			"  mover-ctl transfer start data --storage-class fast --size 20Gi --dry-run",
-		RunE: exit.Run(func(cmd *cobra.Command, args []string) error { return a.start(cmd.Context(), args, o) }),
+		ValidArgsFunction: a.complete(a.claims, true),
+		RunE:              exit.Run(func(cmd *cobra.Command, args []string) error { return a.start(cmd.Context(), args, o) }),
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	o.place.addTo(flags)
 	flags.StringVar(&o.name, "name", "", "`NAME` of the move (default: PVC-to-NODE)")
-	flags.BoolVar(&o.dryRun, "dry-run", false, "print the plan, and change nothing")
-	flags.BoolVar(&o.detach, "detach", false, "return once the move has started")
-	o.pace.addTo(flags)
+	o.addTo(flags)
+	a.completeFlags(cmd, nodes, "to-node", "from-node")
+	a.completeFlags(cmd, classes, "storage-class")
 	return cmd
 }
 
@@ -53,7 +52,7 @@ func (a *app) describeMove(args []string, o startOptions) (move *api.VolumeMove,
 	case o.name != "" && (len(validation.IsDNS1123Subdomain(o.name)) > 0 || len(o.name) > validation.LabelValueMaxLength):
 		return nil, exit.Usage("--name takes up to 63 lower-case letters, digits and dashes")
 	}
-	var spec api.VolumeMoveSpec
+	spec := api.VolumeMoveSpec{Method: o.method()}
 	for _, arg := range args {
 		claim, err := objectName(arg, "pvc", "persistentvolumeclaim")
 		if err != nil {
@@ -62,13 +61,12 @@ func (a *app) describeMove(args []string, o startOptions) (move *api.VolumeMove,
 		spec.Claims = append(spec.Claims, claim)
 	}
 	spec.Claims = slices.Compact(slices.Sorted(slices.Values(spec.Claims)))
-	if err := cmp.Or(o.place.fill(&spec), o.pace.fill(&spec)); err != nil {
+	if err := o.place.fill(&spec); err != nil {
 		return nil, err
 	}
-	if spec.Namespace, _, err = a.kubeFlags.ToRawKubeConfigLoader().Namespace(); err != nil {
+	if spec.Namespace, err = a.namespace(); err != nil {
 		return nil, err
 	}
-	spec.Namespace = strings.TrimSpace(spec.Namespace)
 	return &api.VolumeMove{ObjectMeta: metav1.ObjectMeta{Name: o.name}, Spec: spec}, nil
 }
 
@@ -81,10 +79,7 @@ func (a *app) start(ctx context.Context, args []string, o startOptions) error {
 	if err != nil {
 		return err
 	}
-	if o.dryRun {
-		return a.dryRun(ctx, c, wanted)
-	}
-	return a.launch(ctx, c, wanted, o.detach)
+	return a.launch(ctx, c, wanted, o.runFlags)
 }
 
 func nothingToDo(move *api.VolumeMove) string {
@@ -110,7 +105,10 @@ func (a *app) dryRun(ctx context.Context, c *cluster, wanted *api.VolumeMove) er
 }
 
 // launch starts a move, or attaches to it, and follows it to its end.
-func (a *app) launch(ctx context.Context, c *cluster, wanted *api.VolumeMove, detach bool) error {
+func (a *app) launch(ctx context.Context, c *cluster, wanted *api.VolumeMove, o runFlags) error {
+	if o.dryRun {
+		return a.dryRun(ctx, c, wanted)
+	}
 	move, err := c.attachOrCreate(ctx, wanted)
 	if apierrors.IsAlreadyExists(err) { // the same command, run at the same moment
 		move, err = c.attachOrCreate(ctx, wanted)
@@ -122,15 +120,20 @@ func (a *app) launch(ctx context.Context, c *cluster, wanted *api.VolumeMove, de
 		result := summarise(wanted)
 		result.Phase, result.Message = api.Succeeded, "already on "+wanted.Spec.TargetNode
 		return show(a, result, nothingToDo(wanted))
-	case detach:
-		return show(a, summarise(move), fmt.Sprintf("Started %s. To watch it:\n  mover-ctl transfer status %[1]s --watch\n", move.Name))
+	case o.detach:
+		return show(a, summarise(move), "Started "+move.Name+howToWatch(move))
 	}
 	return a.watch(ctx, c, move, ended)
+}
+
+func howToWatch(move *api.VolumeMove) string {
+	return ". To watch it:\n  mover-ctl transfer status " + move.Name + " --watch\n"
 }
 
 // sameMove reports whether a command asks for a move that exists.
 func sameMove(wanted, move *api.VolumeMove) bool {
 	return cmp.Or(wanted.Name, move.Name) == move.Name && wanted.Spec.Namespace == move.Spec.Namespace && wanted.Spec.To == move.Spec.To &&
+		wanted.Spec.Reverts == move.Spec.Reverts && wanted.Spec.DiscardNewWrites == move.Spec.DiscardNewWrites &&
 		cmp.Or(wanted.Spec.TargetNode, move.Spec.TargetNode) == move.Spec.TargetNode &&
 		slices.Equal(wanted.Spec.Claims, slices.Sorted(slices.Values(move.Spec.Claims)))
 }

@@ -2,15 +2,16 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/exit"
+	"volume-mover/internal/text"
 )
 
 func (a *app) listCommand() *cobra.Command {
@@ -29,49 +30,57 @@ func (a *app) listCommand() *cobra.Command {
 				return err
 			}
 			slices.SortStableFunc(moves, func(a, b api.VolumeMove) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-			results, rows := []moveResult{}, table{{"NAME", "CLAIMS", "FROM", "TO", "PHASE", "AGE"}}
+			results, rows := []moveResult{}, table{{"NAME", "CLAIMS", "FROM", "TO", "AGE", "PHASE"}}
+			notes := ""
 			for _, move := range moves {
 				if cmp.Or(*a.kubeFlags.Namespace, move.Spec.Namespace) == move.Spec.Namespace {
 					results = append(results, summarise(&move))
-					rows.add(move.Name, claimsOf(&move), cmp.Or(move.Status.SourceNode, "-"), move.Spec.TargetNode, standing(&move),
-						duration.HumanDuration(time.Since(move.CreationTimestamp.Time)))
+					rows.add(move.Name, claimsOf(&move), cmp.Or(move.Status.SourceNode, "-"), move.Spec.TargetNode, age(move.CreationTimestamp), standing(&move))
+					notes += troubleOf(&move)
 				}
 			}
 			if len(results) == 0 {
 				return show(a, results, "There are no moves.\n")
 			}
-			return show(a, results, rows.String())
+			return show(a, results, rows.String()+notes)
 		}),
 	}
 }
 
 func standing(move *api.VolumeMove) string {
-	switch p := move.Status.Progress; {
-	case move.Status.Phase == api.Copying && p.TotalBytes > 0:
-		return fmt.Sprintf("%s %.0f%%", api.Copying, 100*float64(p.DoneBytes)/float64(p.TotalBytes))
-	case keepsOldCopy(move):
-		return "Succeeded, old copy kept"
+	s, parts := move.Status, []string{string(phaseOf(move))}
+	if s.Progress.Summary != "" {
+		parts = append(parts, s.Progress.Summary)
 	}
-	return string(phaseOf(move))
+	if s.ExpectedDowntime != nil {
+		parts = append(parts, "expect "+s.ExpectedDowntime.Duration.String()+" down")
+	}
+	if s.Progress.Resumes > 0 && underWay(move) {
+		parts = append(parts, text.Count(s.Progress.Resumes, "resume"))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// troubleOf is a line for below the list, which is too long for a column.
+func troubleOf(move *api.VolumeMove) string {
+	switch last := move.Status.LastError; {
+	case move.Status.Phase == api.Failed:
+		return text.Safe(move.Name+" failed: "+move.Status.Message) + "\n"
+	case last != nil && underWay(move):
+		return text.Safe(fmt.Sprintf("%s had an error %s ago: %s", move.Name, age(last.At), last.Message)) + "\n"
+	}
+	return ""
 }
 
 func (a *app) statusCommand() *cobra.Command {
 	var watch bool
-	cmd := &cobra.Command{
-		Use:   "status NAME",
-		Short: "Show a move",
-		Args:  needs("NAME"),
-		RunE: exit.Run(func(cmd *cobra.Command, args []string) error {
-			c, move, err := a.move(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			if watch {
-				return a.watch(cmd.Context(), c, move, ended)
-			}
-			return show(a, summarise(move), describe(move))
-		}),
-	}
+	every := func(*api.VolumeMove) bool { return true }
+	cmd := a.onMove("status", "Show a move", every, func(ctx context.Context, c *cluster, move *api.VolumeMove) error {
+		if watch {
+			return a.watch(ctx, c, move, ended)
+		}
+		return show(a, summarise(move), describe(move))
+	})
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "follow the move to its end, and fail unless it succeeds")
 	return cmd
 }

@@ -1,14 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
@@ -41,41 +39,34 @@ func (c *cluster) steer(ctx context.Context, move *api.VolumeMove, change func(*
 	return move, explain(err)
 }
 
-// cleanupObstacle is why the controller cannot delete a copy, as the move now stands.
-func cleanupObstacle(move *api.VolumeMove) string {
-	c := meta.FindStatusCondition(move.Status.Conditions, api.ConditionCleanedUp)
-	if c == nil || c.Status == metav1.ConditionTrue || c.ObservedGeneration != move.Generation {
-		return ""
+// onMove is a command that takes the name of a move.
+func (a *app) onMove(use, summary string, offered func(*api.VolumeMove) bool, run func(context.Context, *cluster, *api.VolumeMove) error) *cobra.Command {
+	return &cobra.Command{
+		Use: use + " NAME", Short: summary, Args: needs("NAME"), ValidArgsFunction: a.complete(movesThat(offered), false),
+		RunE: exit.Run(func(cmd *cobra.Command, args []string) error {
+			c, move, err := a.move(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return run(cmd.Context(), c, move)
+		}),
 	}
-	return c.Message
 }
 
-func cleanupSettled(move *api.VolumeMove) bool { return cleanedUp(move) || cleanupObstacle(move) != "" }
+func underWay(move *api.VolumeMove) bool { return !ended(move) }
 
 func (a *app) cutoverCommand() *cobra.Command {
-	var maxDowntime time.Duration
+	var maxDowntime timeLimit
 	var detach bool
-	cmd := &cobra.Command{
-		Use:   "cutover NAME",
-		Short: "End a move that is waiting in Ready",
-		Args:  needs("NAME"),
-	}
-	cmd.RunE = exit.Run(func(cmd *cobra.Command, args []string) error {
-		newLimit := cmd.Flags().Changed("max-downtime")
-		if err := checkMaxDowntime(maxDowntime); newLimit && err != nil {
-			return err
-		}
-		c, move, err := a.move(cmd.Context(), args[0])
-		if err != nil {
-			return err
-		}
+	cmd := a.onMove("cutover", "End a move that is waiting in Ready", underWay, func(ctx context.Context, c *cluster, move *api.VolumeMove) (err error) {
 		if !ended(move) {
-			move, err = c.steer(cmd.Context(), move, func(move *api.VolumeMove) error {
+			move, err = c.steer(ctx, move, func(move *api.VolumeMove) error {
 				if move.Status.Fence == nil || move.Status.Abandoned != "" {
 					move.Spec.CutoverRequests = move.Status.CutoverRequests + 1
 				}
-				if newLimit {
-					move.Spec.MaxDowntime.Duration = maxDowntime
+				move.Spec.MaxDowntime.Duration = cmp.Or(time.Duration(maxDowntime), move.Spec.MaxDowntime.Duration)
+				if move.Spec.Paused {
+					return fmt.Errorf("move %s is paused; run `mover-ctl transfer resume %[1]s` first", move.Name)
 				}
 				return nil
 			})
@@ -86,96 +77,97 @@ func (a *app) cutoverCommand() *cobra.Command {
 		if detach {
 			return show(a, summarise(move), "Asked "+move.Name+" to cut over.\n")
 		}
-		return a.watch(cmd.Context(), c, move, func(move *api.VolumeMove) bool {
+		return a.watch(ctx, c, move, func(move *api.VolumeMove) bool {
 			givenUp := move.Status.Phase == api.Ready && move.Status.Abandoned != "" && move.Status.CutoverRequests >= move.Spec.CutoverRequests
 			return ended(move) || givenUp
 		})
 	})
-	cmd.Flags().DurationVar(&maxDowntime, "max-downtime", 0, "a new limit for the cutover")
+	cmd.Flags().Var(&maxDowntime, "max-downtime", "a new limit for the cutover")
 	cmd.Flags().BoolVar(&detach, "detach", false, "return once the cutover has been asked for")
 	return cmd
 }
 
 func (a *app) cancelCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "cancel NAME",
-		Short: "Undo a move that has not been committed",
-		Args:  needs("NAME"),
-		RunE: exit.Run(func(cmd *cobra.Command, args []string) error {
-			c, move, err := a.move(cmd.Context(), args[0])
-			if err != nil {
-				return err
+	return a.onMove("cancel", "Undo a move that has not been committed", underWay, func(ctx context.Context, c *cluster, move *api.VolumeMove) error {
+		move, err := c.steer(ctx, move, func(move *api.VolumeMove) error {
+			if move.Status.Phase == api.Succeeded || move.Status.CommittedAt != nil {
+				return fmt.Errorf("move %s is committed and only goes forward; once it has ended, go back with `mover-ctl transfer revert %[1]s`", move.Name)
 			}
-			move, err = c.steer(cmd.Context(), move, func(move *api.VolumeMove) error {
-				if move.Status.Phase == api.Succeeded || move.Status.CommittedAt != nil {
-					return fmt.Errorf("move %s is committed and only goes forward; to go back, start a move the other way once it has ended", move.Name)
-				}
-				move.Spec.Cancel = true
-				return nil
-			})
-			if err != nil {
-				return err
-			}
-			if move, err = c.follow(cmd.Context(), move, cleanupSettled); err != nil {
-				return err
-			}
-			return show(a, summarise(move), describe(move))
-		}),
-	}
+			move.Spec.Cancel = true
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if move, err = c.follow(ctx, move, cleanupSettled); err != nil {
+			return err
+		}
+		return show(a, summarise(move), describe(move))
+	})
 }
 
-func (a *app) cleanupCommand() *cobra.Command {
-	var yes bool
-	cmd := &cobra.Command{
-		Use:   "cleanup NAME",
-		Short: "Delete the old copy that a move left on its source node",
-		Args:  needs("NAME"),
-		RunE:  exit.Run(func(cmd *cobra.Command, args []string) error { return a.cleanup(cmd.Context(), args[0], yes) }),
+func stillUnderWay(move *api.VolumeMove) error {
+	if ended(move) {
+		return fmt.Errorf("move %s has ended already, as %s", move.Name, move.Status.Phase)
 	}
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
+	return nil
+}
+
+func (a *app) pauseCommand() *cobra.Command {
+	return a.onMove("pause", "Stop a move's copy for now", underWay, func(ctx context.Context, c *cluster, move *api.VolumeMove) error {
+		move, err := c.steer(ctx, move, func(move *api.VolumeMove) error {
+			if move.Spec.Paused = true; move.Status.Phase == api.CuttingOver {
+				return fmt.Errorf("move %s is cutting over, and a pause would keep the workload down; let it finish, or cancel it", move.Name)
+			}
+			return stillUnderWay(move)
+		})
+		if err != nil {
+			return err
+		}
+		return show(a, summarise(move), fmt.Sprintf("Paused %s. To carry on:\n  mover-ctl transfer resume %[1]s\n", move.Name))
+	})
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	paused := func(move *api.VolumeMove) bool { return move.Spec.Paused && underWay(move) }
+	return a.onMove("resume", "Carry on with a move that is paused", paused, func(ctx context.Context, c *cluster, move *api.VolumeMove) error {
+		move, err := c.steer(ctx, move, func(move *api.VolumeMove) error {
+			move.Spec.Paused = false
+			return stillUnderWay(move)
+		})
+		if err != nil {
+			return err
+		}
+		return show(a, summarise(move), "Resumed "+move.Name+howToWatch(move))
+	})
+}
+
+func (a *app) setCommand() *cobra.Command {
+	var o runFlags
+	var cmd *cobra.Command
+	cmd = a.onMove("set", "Change the limits of a move that is under way", underWay, func(ctx context.Context, c *cluster, move *api.VolumeMove) error {
+		move, err := c.steer(ctx, move, func(move *api.VolumeMove) error {
+			spec, given := &move.Spec, cmd.Flags().Changed
+			spec.MaxDowntime.Duration, spec.Cutover = cmp.Or(time.Duration(o.maxDowntime), spec.MaxDowntime.Duration), cmp.Or(o.cutover.value, spec.Cutover)
+			if given("bwlimit") {
+				spec.BandwidthLimit = o.bwlimit.quantity()
+			}
+			if given("keep-free") {
+				spec.KeepFree = int32(o.keepFree)
+			}
+			return stillUnderWay(move)
+		})
+		if err != nil {
+			return err
+		}
+		return show(a, summarise(move), describe(move))
+	})
+	cmd.Example = "  mover-ctl transfer set data-to-node-2 --bwlimit 400Mbit"
+	o.cutover.allowed = cutoverModes
+	cmd.Flags().Var(&o.bwlimit, "bwlimit", bwlimitHelp+"; 0 lifts it")
+	cmd.Flags().Var(&o.maxDowntime, "max-downtime", maxDowntimeHelp)
+	cmd.Flags().Var(&o.cutover, "cutover", cutoverHelp)
+	cmd.Flags().Var(&o.keepFree, "keep-free", keepFreeHelp)
+	cmd.MarkFlagsOneRequired("bwlimit", "max-downtime", "cutover", "keep-free")
 	return cmd
-}
-
-func (a *app) cleanup(ctx context.Context, name string, yes bool) error {
-	c, move, err := a.move(ctx, name)
-	switch {
-	case err != nil:
-		return err
-	case move.Status.Phase != api.Succeeded:
-		return fmt.Errorf("move %s is %s, so its source is still the live data; only a move that has succeeded has an old copy", move.Name, phaseOf(move))
-	case !keepsOldCopy(move):
-		return show(a, summarise(move), "There is no old copy left to delete.\n")
-	}
-	var dirs []string
-	for _, v := range move.Status.Volumes {
-		if v.ReusedBy == "" {
-			dirs = append(dirs, v.Source())
-		}
-	}
-	what := fmt.Sprintf("%s on %s", strings.Join(dirs, " and "), move.Status.SourceNode)
-	if !yes {
-		if err := confirm(ctx, "Delete "+what+" for good?"); err != nil {
-			return err
-		}
-	}
-	request := func(wanted bool) func(*api.VolumeMove) error {
-		return func(move *api.VolumeMove) error { move.Spec.Cleanup = wanted; return nil }
-	}
-	for _, wanted := range []bool{false, true} { // an earlier request that was refused counts no more
-		if move, err = c.steer(ctx, move, request(wanted)); err != nil {
-			return err
-		}
-	}
-	if move, err = c.follow(ctx, move, cleanupSettled); err != nil {
-		return err
-	}
-	if obstacle := cleanupObstacle(move); obstacle != "" {
-		_, err := c.steer(ctx, move, request(false)) // or it would go ahead, unasked, some other day
-		return errors.Join(errors.New("the old copy was not deleted: "+obstacle), err)
-	}
-	outcome := "Deleted " + what + ".\n"
-	if note := meta.FindStatusCondition(move.Status.Conditions, api.ConditionCleanedUp).Message; note != "" {
-		outcome = "Removed the old volume, but " + note + ".\n"
-	}
-	return show(a, summarise(move), outcome)
 }

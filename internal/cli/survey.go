@@ -34,7 +34,7 @@ func (c *cluster) survey(ctx context.Context, specs ...api.SurveySpec) ([]api.Su
 		})
 	}
 	asking.Go(func() error {
-		left, err := c.mover.Surveys.List(ctx, metav1.ListOptions{LabelSelector: "!" + api.MoveLabel})
+		left, err := c.mover.Surveys.List(ctx, metav1.ListOptions{LabelSelector: "!" + api.MoveLabel + ",!" + api.DrainLabel})
 		for i := 0; err == nil && i < len(left.Items); i++ {
 			if survey := left.Items[i]; time.Since(survey.CreationTimestamp.Time) > abandonedSurvey {
 				_ = c.mover.Surveys.Delete(ctx, survey.Name, metav1.DeleteOptions{}) // the next command tries again
@@ -46,9 +46,12 @@ func (c *cluster) survey(ctx context.Context, specs ...api.SurveySpec) ([]api.Su
 }
 
 func (c *cluster) ask(ctx context.Context, spec api.SurveySpec) (api.SurveyStatus, error) {
+	if len(spec.Directories)+len(spec.Peers) == 0 {
+		return api.SurveyStatus{Answered: true}, nil
+	}
 	survey, err := c.mover.Surveys.Create(ctx, &api.Survey{ObjectMeta: metav1.ObjectMeta{GenerateName: "ask-"}, Spec: spec}, metav1.CreateOptions{})
 	if apierrors.IsNotFound(err) {
-		return api.SurveyStatus{}, errors.New("the cluster has an older release of volume-mover; run `mover-ctl install`")
+		return api.SurveyStatus{}, errOutdated
 	}
 	if err != nil {
 		return api.SurveyStatus{}, err

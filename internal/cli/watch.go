@@ -19,7 +19,15 @@ const (
 	moveEvery = 300 * time.Millisecond
 	// controllerPatience is how long a new move may go unseen before that is remarked on.
 	controllerPatience = 20 * time.Second
+	noController       = "the controller has not taken it up; run `mover-ctl doctor`"
 )
+
+func outageNote(ctx context.Context, err error) string {
+	if ctx.Err() != nil {
+		return ""
+	}
+	return fmt.Sprintf("%v; the work goes on in the cluster, and so does this command", explain(err))
+}
 
 func ended(move *api.VolumeMove) bool { return move.Status.Phase.Ended() }
 
@@ -41,10 +49,10 @@ func (c *cluster) follow(ctx context.Context, move *api.VolumeMove, done func(*a
 		}
 		view := viewOf(move)
 		switch {
-		case err != nil && ctx.Err() == nil:
-			view.Note = fmt.Sprintf("%v; the move goes on, and so does this command", explain(err))
+		case err != nil:
+			view.Note = outageNote(ctx, err)
 		case move.Status.Phase == "" && time.Since(began) > controllerPatience:
-			view.Note = "the controller has not taken the move up; see `kubectl -n " + api.Namespace + " get pods`"
+			view.Note = noController
 		}
 		if !done(move) {
 			display.Show(view)
@@ -55,6 +63,11 @@ func (c *cluster) follow(ctx context.Context, move *api.VolumeMove, done func(*a
 
 func viewOf(move *api.VolumeMove) progress.View {
 	view := progress.View{Phase: string(phaseOf(move)), Done: move.Status.Progress.DoneBytes, Total: move.Status.Progress.TotalBytes, Note: move.Status.Message}
+	if expected := move.Status.ExpectedDowntime; move.Spec.Paused && move.Status.Step == api.StepCopy {
+		view.Phase = "Paused"
+	} else if expected != nil && move.Status.Phase == api.Ready {
+		view.Remark = "expect " + expected.Duration.String() + " of downtime"
+	}
 	if ended(move) {
 		view = progress.View{Phase: "CleaningUp"}
 	}

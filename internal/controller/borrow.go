@@ -14,9 +14,6 @@ import (
 	"volume-mover/rebind"
 )
 
-// overwrittenAnnotation marks an old copy that a later move has written to, so that it is no longer a consistent one.
-const overwrittenAnnotation = "mover.storage/overwritten-by"
-
 func reservedFor(pv *corev1.PersistentVolume, v *api.MovedVolume) bool {
 	return pv != nil && pv.Spec.ClaimRef != nil && pv.Spec.ClaimRef.Namespace == api.Namespace && pv.Spec.ClaimRef.Name == v.Helper
 }
@@ -32,12 +29,13 @@ func (m *move) borrow(ctx context.Context, v *api.MovedVolume) error {
 	if err != nil {
 		return err
 	}
-	if pv == nil || pv.DeletionTimestamp != nil || !equality.Semantic.DeepEqual(pv.Spec, before.Spec) {
+	if pv == nil || pv.DeletionTimestamp != nil || !equality.Semantic.DeepEqual(pv.Spec, before.Spec) ||
+		pv.Annotations[api.OverwrittenAnnotation] != before.Annotations[api.OverwrittenAnnotation] {
 		return refusal(fmt.Sprintf("volume %s was taken, changed or deleted meanwhile; choose another", v.NewVolume))
 	}
 	rebind.ClearLock(pv)
 	delete(pv.Labels, api.MoveLabel)
-	delete(pv.Annotations, overwrittenAnnotation)
+	delete(pv.Annotations, api.OverwrittenAnnotation)
 	pv.Spec.ClaimRef, pv.Spec.PersistentVolumeReclaimPolicy = rebind.Reservation(api.Namespace, v.Helper), corev1.PersistentVolumeReclaimRetain
 	return m.updateVolume(ctx, pv)
 }
@@ -54,7 +52,7 @@ func (m *move) handBack(ctx context.Context, v *api.MovedVolume, pv *corev1.Pers
 	pv.Labels, pv.Annotations = before.Labels, before.Annotations
 	pv.Spec.ClaimRef, pv.Spec.PersistentVolumeReclaimPolicy = before.Spec.ClaimRef, before.Spec.PersistentVolumeReclaimPolicy
 	if written && v.Origin == api.OriginOldCopy {
-		metav1.SetMetaDataAnnotation(&pv.ObjectMeta, overwrittenAnnotation, m.Name)
+		metav1.SetMetaDataAnnotation(&pv.ObjectMeta, api.OverwrittenAnnotation, m.Name)
 	}
 	return m.updateVolume(ctx, pv)
 }

@@ -7,25 +7,18 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"volume-mover/internal/api"
 	"volume-mover/rebind"
 )
 
 // keepOld is where a move that has succeeded stays, until a cleanup is asked for.
-// A request that was refused is spent: it must not go ahead some other day.
 func (m *move) keepOld(context.Context) (api.Step, error) {
-	if !wantsCleanup(m.VolumeMove) {
+	if !m.WantsCleanup() {
 		return stay, nil
 	}
 	m.setCondition(api.ConditionCleanedUp, false, "DeletingCopy", "")
 	return api.StepDeleteOld, nil
-}
-
-func wantsCleanup(m *api.VolumeMove) bool {
-	c := meta.FindStatusCondition(m.Status.Conditions, api.ConditionCleanedUp)
-	return m.Spec.Cleanup && (c == nil || c.Reason != api.ReasonRefused || c.ObservedGeneration != m.Generation)
 }
 
 // deleteOld is the only step that deletes source data. It checks again before each part.

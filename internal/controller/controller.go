@@ -1,4 +1,4 @@
-// Package controller carries out VolumeMoves.
+// Package controller carries out VolumeMoves and NodeDrains.
 //
 // A move is a short list of steps (see move.go). Each decides from live reads
 // and is safe to repeat, and the step to run next is journalled in the move's
@@ -6,8 +6,11 @@
 package controller
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"log/slog"
+	"net/http"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -28,6 +31,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	crlog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -45,16 +49,16 @@ const (
 
 // Options sets the controller up.
 type Options struct {
-	// HealthAddress is where /healthz and /readyz are served; "" for nowhere.
-	HealthAddress string
-	LeaderElect   bool
-	Log           *slog.Logger
+	// HTTPAddress is where /healthz, /readyz and /metrics are served; "" for nowhere.
+	HTTPAddress string
+	LeaderElect bool
+	Log         *slog.Logger
 }
 
 type reconciler struct {
 	core   kubernetes.Interface
 	mover  *kube.Client
-	cached client.Reader // only to decide which moves an event concerns
+	cached client.Reader // only to decide what an event concerns, and for metrics
 	log    *slog.Logger
 }
 
@@ -71,23 +75,19 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
+	alive := healthz.CheckHandler{Checker: healthz.Ping}
 	mgr, err := manager.New(config, manager.Options{
-		Scheme:                              scheme,
-		Cache:                               cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
-		Metrics:                             metricsserver.Options{BindAddress: "0"},
-		HealthProbeBindAddress:              options.HealthAddress,
+		Scheme: scheme,
+		Cache:  cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
+		Metrics: metricsserver.Options{
+			BindAddress: cmp.Or(options.HTTPAddress, "0"), ExtraHandlers: map[string]http.Handler{"/healthz": alive, "/readyz": alive},
+		},
 		LeaderElection:                      options.LeaderElect,
 		LeaderElectionID:                    lease.Describe(),
 		LeaderElectionResourceLockInterface: lease,
 		LeaderElectionReleaseOnCancel:       true,
 	})
 	if err != nil {
-		return err
-	}
-	if err := mgr.AddHealthzCheck("ping", healthz.Ping); err != nil {
-		return err
-	}
-	if err := mgr.AddReadyzCheck("ping", healthz.Ping); err != nil {
 		return err
 	}
 	r := &reconciler{cached: mgr.GetCache(), log: options.Log}
@@ -97,23 +97,41 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if r.mover, err = kube.New(config); err != nil {
 		return err
 	}
+	if err := errors.Join(r.runMoves(mgr), r.runDrains(mgr), r.runAgents(mgr), metrics.Registry.Register(collector{r.cached})); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+func quickRetries(parallel int) crcontroller.Options {
+	return crcontroller.Options{
+		MaxConcurrentReconciles: parallel,
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, poll),
+	}
+}
+
+// requeue says when to look at an object again.
+func requeue(err error, atRest bool) (reconcile.Result, error) {
+	switch {
+	case apierrors.IsConflict(err):
+		return reconcile.Result{RequeueAfter: 20 * time.Millisecond}, nil
+	case err != nil || atRest:
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: poll}, nil
+}
+
+func (r *reconciler) runMoves(mgr manager.Manager) error {
 	concerned := handler.EnqueueRequestsFromMapFunc(r.concerned)
-	err = builder.ControllerManagedBy(mgr).
+	return builder.ControllerManagedBy(mgr).
 		For(&api.VolumeMove{}).
 		Owns(&api.Transfer{}).
 		Owns(&api.Survey{}).
 		WatchesMetadata(&corev1.PersistentVolume{}, concerned).
 		WatchesMetadata(&corev1.PersistentVolumeClaim{}, concerned).
 		WatchesMetadata(&corev1.Pod{}, concerned).
-		WithOptions(crcontroller.Options{
-			MaxConcurrentReconciles: parallelMoves,
-			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, poll),
-		}).
-		Complete(r)
-	if err != nil {
-		return err
-	}
-	return mgr.Start(ctx)
+		WithOptions(quickRetries(parallelMoves)).
+		Complete(reconcile.Func(r.reconcileMove))
 }
 
 // concerned lists the moves that may be waiting for a change to an object.
@@ -125,14 +143,14 @@ func (r *reconciler) concerned(ctx context.Context, object client.Object) []reco
 	var requests []reconcile.Request
 	for i := range moves.Items {
 		move, namespace := &moves.Items[i], object.GetNamespace()
-		if !atRest(move) && (namespace == "" || namespace == api.Namespace || namespace == move.Spec.Namespace) {
+		if !move.AtRest() && (namespace == "" || namespace == api.Namespace || namespace == move.Spec.Namespace) {
 			requests = append(requests, reconcile.Request{NamespacedName: types.NamespacedName{Name: move.Name}})
 		}
 	}
 	return requests
 }
 
-func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+func (r *reconciler) reconcileMove(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, reconcileLimit)
 	defer cancel()
 	object, err := r.mover.Moves.Get(ctx, request.Name, metav1.GetOptions{})
@@ -140,11 +158,21 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	m := r.newMove(object)
-	switch err := m.advance(ctx); {
-	case apierrors.IsConflict(err):
-		return reconcile.Result{RequeueAfter: 20 * time.Millisecond}, nil
-	case err != nil || atRest(m.VolumeMove):
-		return reconcile.Result{}, err
-	}
-	return reconcile.Result{RequeueAfter: poll}, nil
+	err = m.advance(ctx)
+	return requeue(err, m.AtRest())
+}
+
+// runAgents deletes the MoverAgent of a node that is gone.
+func (r *reconciler) runAgents(mgr manager.Manager) error {
+	deleted := handler.Funcs{DeleteFunc: (&handler.EnqueueRequestForObject{}).Delete}
+	return builder.ControllerManagedBy(mgr).
+		For(&api.MoverAgent{}, builder.OnlyMetadata).
+		WatchesMetadata(&corev1.Node{}, deleted).
+		Complete(reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+			node, err := r.node(ctx, request.Name)
+			if node == nil && err == nil {
+				err = client.IgnoreNotFound(r.mover.Agents.Delete(ctx, request.Name, metav1.DeleteOptions{}))
+			}
+			return reconcile.Result{}, err
+		}))
 }

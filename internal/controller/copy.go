@@ -33,6 +33,8 @@ func (m *move) copy(ctx context.Context) (api.Step, error) {
 		return stay, err
 	case p.failure != nil:
 		return m.failPass(p.failure), nil
+	case m.paused():
+		return m.wait("paused; carry on with `mover-ctl transfer resume %s`", m.Name)
 	case !p.verified:
 		return stay, nil
 	case passes.Ended != passes.Round:
@@ -67,6 +69,9 @@ func (m *move) considerCutover(ctx context.Context) (api.Step, error) {
 		Number: passes.Round, StartedAt: metav1.NowMicro(), Pods: countReplaced(scheduled(pods)),
 		Idle: len(pods) == 0 && m.anyVolume(func(v api.MovedVolume) bool { return v.SourceMount != "" }),
 	}
+	if m.Spec.DiscardNewWrites { // those that were on a dead node may have been replaced already, by pods that wait
+		m.Status.Fence.Pods = max(m.Status.Fence.Pods, countReplaced(slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName != "" })))
+	}
 	m.Status.CutoverRequests, m.Status.Abandoned, m.Status.Message = m.Spec.CutoverRequests, "", ""
 	m.announce(ctx, corev1.EventTypeNormal, "Fencing", "the claim will show as Lost while its pods restart on "+m.Spec.TargetNode)
 	return api.StepFence, nil
@@ -83,12 +88,12 @@ func (m *move) rehearse(ctx context.Context) (pods []corev1.Pod, obstacle string
 		return nil, "", err
 	}
 	for _, v := range plan.Volumes {
-		i := slices.IndexFunc(m.Status.Volumes, func(copied api.MovedVolume) bool { return copied.Claim == v.Claim })
-		if i < 0 {
+		copied := m.Journal(v.Claim)
+		if copied == nil {
 			return nil, fmt.Sprintf("the cutover waits: claim %s would have to move too, since %s; cancel, and start again", v.Claim, v.Reason), nil
 		}
 		if v.Recreates() {
-			err = m.rehearseRecreate(ctx, &m.Status.Volumes[i])
+			err = m.rehearseRecreate(ctx, copied)
 		} else {
 			err = m.rehearseSwap(ctx, v.PV)
 		}
@@ -103,7 +108,7 @@ func (m *move) rehearse(ctx context.Context) (pods []corev1.Pod, obstacle string
 		return nil, "", err
 	}
 	for _, pod := range scheduled(plan.Pods) {
-		if job := preflight.JobOf(&pod); job != "" {
+		if job := preflight.JobOf(&pod); job != "" && !preflight.Stranded(m.VolumeMove, &pod) {
 			return nil, "the cutover waits for Job " + job + " to finish", nil
 		}
 		err := m.evictPod(ctx, &pod, metav1.DryRunAll)

@@ -35,6 +35,7 @@ func (m *move) timedOut(ctx context.Context) bool {
 // abandon gives up this cutover. The move stays, and waits to be asked for another.
 func (m *move) abandon(format string, args ...any) (api.Step, error) {
 	m.Status.Abandoned = fmt.Sprintf(format, args...)
+	m.noteFault(m.Status.Abandoned)
 	m.Status.Passes.Round++ // ends the final pass, and voids its seal
 	return api.StepUnfence, nil
 }
@@ -68,7 +69,11 @@ func (m *move) fenceState(ctx context.Context) (held bool, writers []corev1.Pod,
 	held, err = m.everyVolume(func(v *api.MovedVolume) (bool, error) {
 		return m.rebinder.Fenced(ctx, m.binding(v), m.Status.Fence.Number)
 	})
-	return held, scheduled(pods), err
+	if err != nil {
+		return false, nil, err
+	}
+	writers, err = m.withoutDead(ctx, scheduled(pods))
+	return held, writers, err
 }
 
 func (m *move) evict(ctx context.Context) (api.Step, error) {

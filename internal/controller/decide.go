@@ -2,6 +2,7 @@ package controller
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"volume-mover/internal/api"
@@ -18,6 +19,8 @@ const (
 	refreshEvery = 30 * time.Second
 	// auditRate is a low guess, in bytes a second, at how fast a volume is read whole.
 	auditRate = 100 << 20
+	// rebindTime is what a cutover takes besides the final pass and the pods' own stop and start.
+	rebindTime = 2 * time.Second
 )
 
 // converged reports whether another pass would make the final one no shorter.
@@ -57,4 +60,24 @@ func holdReason(m *api.VolumeMove) string {
 // stale reports whether a copy that is waiting should be refreshed.
 func stale(passes api.Passes, now time.Time) bool {
 	return passes.EndedAt == nil || now.Sub(passes.EndedAt.Time) > max(refreshEvery, passes.Last.Duration)
+}
+
+// summary is a move's progress in a few words.
+func summary(m *api.VolumeMove, paused bool) string {
+	p := m.Status.Progress
+	var parts []string
+	if m.Status.Phase == api.Copying && p.TotalBytes > 0 {
+		parts = append(parts, fmt.Sprintf("%d%% of %s", int(100*float64(p.DoneBytes)/float64(p.TotalBytes)), text.Bytes(p.TotalBytes)))
+	}
+	switch left := p.Left(); {
+	case paused:
+		parts = append(parts, "paused")
+	case m.Status.Phase == api.Copying && left > 0:
+		parts = append(parts, text.Bytes(p.BytesPerSecond)+"/s", left.String()+" left")
+	case m.OldCopyBytes() > 0:
+		parts = append(parts, "old copy kept, "+text.Bytes(m.OldCopyBytes()))
+	case m.KeepsOldCopy():
+		parts = append(parts, "old copy kept")
+	}
+	return strings.Join(parts, ", ")
 }

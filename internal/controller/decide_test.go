@@ -36,7 +36,7 @@ func TestWhatHoldsACutoverBack(t *testing.T) {
 		"about 17m14s, over":  func(m *api.VolumeMove) { m.Spec.Verify, m.Status.Progress.TotalBytes = api.VerifyFull, 100<<30 },
 		"too slow, so the wo": func(m *api.VolumeMove) { m.Status.Abandoned = "too slow" },
 	} {
-		m := &api.VolumeMove{Spec: api.VolumeMoveSpec{MaxDowntime: seconds(300)}}
+		m := &api.VolumeMove{Spec: api.VolumeMoveSpec{Method: api.Method{MaxDowntime: seconds(300)}}}
 		m.Status.Passes.Last = seconds(10)
 		change(m)
 		if got := holdReason(m); !strings.Contains(got, want) || (got == "") != (want == "") {

@@ -21,7 +21,12 @@ func (m *move) measure(ctx context.Context) (api.Step, error) {
 	plan := preflight.Plan{Source: preflight.Site{Node: m.Status.SourceNode}, Target: preflight.Site{Node: m.Spec.TargetNode}}
 	reachable, err := m.everyVolume(func(v *api.MovedVolume) (_ bool, err error) {
 		planned := preflight.Volume{VolumePlan: v.VolumePlan}
-		if planned.From, err = m.sourceDir(ctx, v, false); err != nil {
+		if m.Spec.DiscardNewWrites {
+			planned.OldPin, err = m.inheritPins(ctx, v)
+		} else {
+			planned.From, err = m.sourceDir(ctx, v, false)
+		}
+		if err != nil {
 			return false, err
 		}
 		if planned.To, err = m.targetDir(ctx, v); err == nil && planned.To == "" {
@@ -77,15 +82,24 @@ func (m *move) surveyName(side api.Side) string { return string(m.UID) + "-" + s
 
 // ask returns the answers so far.
 func (m *move) ask(ctx context.Context, side api.Side, spec api.SurveySpec) (api.SurveyStatus, error) {
-	survey, err := found(m.mover.Surveys.Get(ctx, m.surveyName(side), metav1.GetOptions{}))
+	answers, err := m.survey(ctx, m.owned(m.surveyName(side)), spec)
+	if !answers.Answered {
+		m.Status.Message = "waiting for the agent on " + spec.Node + " to measure the data and the disk"
+	}
+	return answers, err
+}
+
+// survey needs no agent where there is nothing to ask.
+func (r *reconciler) survey(ctx context.Context, metadata metav1.ObjectMeta, spec api.SurveySpec) (api.SurveyStatus, error) {
+	if len(spec.Directories)+len(spec.Peers) == 0 {
+		return api.SurveyStatus{Answered: true}, nil
+	}
+	survey, err := found(r.mover.Surveys.Get(ctx, metadata.Name, metav1.GetOptions{}))
 	if err == nil && survey == nil {
-		survey, err = m.mover.Surveys.Create(ctx, &api.Survey{ObjectMeta: m.owned(m.surveyName(side)), Spec: spec}, metav1.CreateOptions{})
+		survey, err = r.mover.Surveys.Create(ctx, &api.Survey{ObjectMeta: metadata, Spec: spec}, metav1.CreateOptions{})
 	}
 	if err != nil {
 		return api.SurveyStatus{}, err
-	}
-	if !survey.Status.Answered {
-		m.Status.Message = "waiting for the agent on " + spec.Node + " to measure the data and the disk"
 	}
 	return survey.Status, nil
 }

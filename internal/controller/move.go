@@ -7,10 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -18,7 +15,8 @@ import (
 	"volume-mover/rebind"
 )
 
-// finalizer has a move that is deleted undone, or finished, first.
+// finalizer has a move that is deleted undone, or finished, first. One that is
+// at rest has none, so that it can go when the controller has.
 const finalizer = "mover.storage/resolve"
 
 // stay is what a step returns to be run again after the next event.
@@ -71,17 +69,12 @@ func (r *reconciler) newMove(object *api.VolumeMove) *move {
 	}
 }
 
-// atRest reports whether a move has nothing to do until its spec changes.
-func atRest(m *api.VolumeMove) bool {
-	return m.Status.Step == api.StepDone || m.Status.Step == api.StepKeepOld && !wantsCleanup(m)
-}
-
 // advance runs steps until one has to wait, journalling each before it runs.
 func (m *move) advance(ctx context.Context) error {
 	if m.Status.Step == "" {
 		m.enter(api.StepPreflight)
 	}
-	if m.DeletionTimestamp == nil && !m.Status.Phase.Ended() && controllerutil.AddFinalizer(m, finalizer) {
+	if m.DeletionTimestamp == nil && !m.AtRest() && controllerutil.AddFinalizer(m, finalizer) {
 		if err := m.saveMetadata(ctx); err != nil {
 			return err
 		}
@@ -90,6 +83,7 @@ func (m *move) advance(ctx context.Context) error {
 		next, err := m.runStep(ctx)
 		if err != nil && !apierrors.IsConflict(err) && !m.Status.Phase.Ended() {
 			m.Status.Message = "trying again after: " + err.Error()
+			m.noteFault(err.Error())
 		}
 		if next != stay {
 			m.enter(next)
@@ -101,8 +95,7 @@ func (m *move) advance(ctx context.Context) error {
 			break
 		}
 	}
-	resolved := m.Status.Step == api.StepDone || m.Status.Step == api.StepKeepOld
-	if resolved && m.DeletionTimestamp != nil && controllerutil.RemoveFinalizer(m, finalizer) {
+	if m.AtRest() && controllerutil.RemoveFinalizer(m, finalizer) {
 		return m.saveMetadata(ctx)
 	}
 	return nil
@@ -163,36 +156,6 @@ func (m *move) wait(format string, args ...any) (api.Step, error) {
 	return stay, nil
 }
 
-func (m *move) setCondition(kind string, holds bool, reason, message string) {
-	status := metav1.ConditionFalse
-	if holds {
-		status = metav1.ConditionTrue
-	}
-	meta.SetStatusCondition(&m.Status.Conditions, metav1.Condition{
-		Type: kind, Status: status, Reason: reason, Message: message, ObservedGeneration: m.Generation,
-	})
-}
-
-// save fails if the move has changed since it was read, so a cancel and the
-// commit cannot both win.
-func (m *move) save(ctx context.Context) error {
-	phase := m.Status.Phase
-	m.setCondition(api.ConditionComplete, phase == api.Succeeded, string(phase), "")
-	m.setCondition(api.ConditionFailed, phase == api.Failed || phase == api.Cancelled, string(phase), "")
-	if equality.Semantic.DeepEqual(m.saved, m.Status) {
-		return nil
-	}
-	updated, err := m.mover.Moves.UpdateStatus(ctx, m.VolumeMove, metav1.UpdateOptions{})
-	if err != nil {
-		return err
-	}
-	if m.saved.Step != m.Status.Step {
-		m.log.Info("step", "move", m.Name, "step", m.Status.Step, "phase", phase, "message", m.Status.Message)
-	}
-	m.VolumeMove, m.saved = updated, *updated.Status.DeepCopy()
-	return nil
-}
-
 func (m *move) saveMetadata(ctx context.Context) error {
 	updated, err := m.mover.Moves.Update(ctx, m.VolumeMove, metav1.UpdateOptions{})
 	if err == nil {
@@ -233,20 +196,4 @@ func (m *move) everyVolume(act func(*api.MovedVolume) (bool, error)) (bool, erro
 		all = all && done
 	}
 	return all, nil
-}
-
-// announce puts an event on each claim. A move never waits for one.
-func (m *move) announce(ctx context.Context, kind, reason, message string) {
-	now := metav1.Now()
-	for _, v := range m.Status.Volumes {
-		_, err := m.core.CoreV1().Events(m.Spec.Namespace).Create(ctx, &corev1.Event{
-			ObjectMeta:     metav1.ObjectMeta{GenerateName: v.Helper + "-"},
-			InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: m.Spec.Namespace, Name: v.Claim, UID: m.rebound(&v).ClaimUID},
-			Type:           kind, Reason: reason, Message: fmt.Sprintf("VolumeMove %s: %s", m.Name, message),
-			Source: corev1.EventSource{Component: "volume-mover"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
-		}, metav1.CreateOptions{})
-		if err != nil {
-			m.log.Warn("cannot record an event", "move", m.Name, "error", err)
-		}
-	}
 }

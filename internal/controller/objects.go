@@ -29,8 +29,12 @@ func (m *move) owned(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Name:            name,
 		Labels:          map[string]string{api.MoveLabel: m.Name},
-		OwnerReferences: []metav1.OwnerReference{{APIVersion: api.GroupVersion.String(), Kind: "VolumeMove", Name: m.Name, UID: m.UID, Controller: new(true)}},
+		OwnerReferences: ownedBy("VolumeMove", m),
 	}
+}
+
+func ownedBy(kind string, owner metav1.Object) []metav1.OwnerReference {
+	return []metav1.OwnerReference{{APIVersion: api.GroupVersion.String(), Kind: kind, Name: owner.GetName(), UID: owner.GetUID(), Controller: new(true)}}
 }
 
 func (r *reconciler) claim(ctx context.Context, namespace, name string) (*corev1.PersistentVolumeClaim, error) {

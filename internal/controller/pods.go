@@ -48,7 +48,7 @@ func (m *move) evictPod(ctx context.Context, pod *corev1.Pod, dryRun ...string) 
 		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID)), DryRun: dryRun},
 	}
-	if m.Spec.Overrule.DisruptionBudgets {
+	if m.Spec.Overrule.DisruptionBudgets || preflight.Stranded(m.VolumeMove, pod) {
 		return client.IgnoreNotFound(m.core.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *eviction.DeleteOptions))
 	}
 	// Without MaxRetries the client would sit out a budget's Retry-After, with the fence up.
@@ -77,19 +77,23 @@ func (m *move) returnPods(ctx context.Context) (bool, error) {
 	settled := m.Status.Fence == nil || len(pods) >= int(m.Status.Fence.Pods)
 	for _, pod := range pods {
 		settled = settled && pod.DeletionTimestamp == nil
-		_, keptOut := preflight.Untolerated(source, &pod, corev1.TaintEffectNoSchedule)
-		_, thrownOut := preflight.Untolerated(source, &pod, corev1.TaintEffectNoExecute)
-		if pod.Spec.NodeName != "" || pod.DeletionTimestamp != nil || len(pod.Spec.SchedulingGates) > 0 ||
-			!keptOut || thrownOut || !preflight.Wants(&pod, source) {
-			continue
-		}
-		err := m.core.CoreV1().Pods(pod.Namespace).Bind(ctx, &corev1.Binding{
-			ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID},
-			Target:     corev1.ObjectReference{Kind: "Node", Name: source.Name},
-		}, metav1.CreateOptions{})
-		if client.IgnoreNotFound(err) != nil {
+		if err := m.bindIfKeptOut(ctx, &pod, source); err != nil {
 			return false, err
 		}
 	}
 	return settled, nil
+}
+
+// bindIfKeptOut gives a waiting pod a node from which only a cordon or a NoSchedule taint keeps it.
+func (r *reconciler) bindIfKeptOut(ctx context.Context, pod *corev1.Pod, node *corev1.Node) error {
+	_, keptOut := preflight.Untolerated(node, pod, corev1.TaintEffectNoSchedule)
+	_, thrownOut := preflight.Untolerated(node, pod, corev1.TaintEffectNoExecute)
+	if pod.Spec.NodeName != "" || pod.DeletionTimestamp != nil || len(pod.Spec.SchedulingGates) > 0 ||
+		!keptOut || thrownOut || !preflight.Wants(pod, node) {
+		return nil
+	}
+	return client.IgnoreNotFound(r.core.CoreV1().Pods(pod.Namespace).Bind(ctx, &corev1.Binding{
+		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID},
+		Target:     corev1.ObjectReference{Kind: "Node", Name: node.Name},
+	}, metav1.CreateOptions{}))
 }

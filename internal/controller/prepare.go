@@ -97,7 +97,7 @@ func (m *move) checkGround(ctx context.Context) (api.Step, error) {
 	for _, name := range []string{m.Status.SourceNode, m.Spec.TargetNode} {
 		if node, err := m.node(ctx, name); err != nil {
 			return stay, err
-		} else if node == nil {
+		} else if node == nil && (name == m.Spec.TargetNode || !m.Spec.DiscardNewWrites) {
 			return m.abort(api.Abort{Phase: api.Failed, Message: "node " + name + " was deleted", KeepCopy: name == m.Status.SourceNode}), nil
 		}
 	}

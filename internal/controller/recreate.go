@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -84,7 +85,8 @@ func (m *move) recreate(ctx context.Context, v *api.MovedVolume) (bool, error) {
 		return false, err
 	}
 	if v.NewClaimUID, err = m.rebinder.Recreate(ctx, m.binding(v), plan); v.NewClaimUID == "" {
-		m.Status.Message = "waiting for claim " + v.Claim + " to be recreated"
+		pods, _ := m.pods(ctx) // only for the message
+		m.Status.Message = cmp.Or(m.stuckPod(pods), "waiting for claim "+v.Claim+" to be recreated")
 	}
 	return v.NewClaimUID != "", err
 }

@@ -49,9 +49,13 @@ func (m *move) restart(ctx context.Context) (api.Step, error) {
 		m.Status.Downtime = &metav1.Duration{}
 		if fence.Pods > 0 {
 			// A pod's times are in whole seconds; ours is exact, unless we were away.
-			m.Status.Downtime.Duration = max(0, min(time.Since(fence.StartedAt.Time), readyAt.Add(time.Second).Sub(fence.StartedAt.Time)))
+			m.Status.Downtime.Duration = max(0, min(time.Since(fence.StartedAt.Time), readyAt.Add(time.Second).Sub(fence.StartedAt.Time))).
+				Round(time.Millisecond)
 		}
 	case time.Since(m.Status.CommittedAt.Time) < restartLimit && m.DeletionTimestamp == nil && !superseded:
+		if stuck := m.stuckPod(pods); stuck != "" {
+			return m.wait("%s", stuck)
+		}
 		return m.wait("waiting for the workload to be ready on %s", m.Spec.TargetNode)
 	default:
 		m.Status.Message = fmt.Sprintf("the data has moved, but only %d of %d pods are ready; see `kubectl -n %s get pods`",

@@ -37,6 +37,9 @@ func (m *move) changeTransfer(ctx context.Context, t *api.Transfer, change func(
 
 // runPass orders the journal's round from the agents, and reports on it.
 func (m *move) runPass(ctx context.Context, final bool) (pass, error) {
+	if m.Spec.DiscardNewWrites {
+		return pass{verified: true}, nil
+	}
 	var p pass
 	var progress api.Progress
 	verified, err := m.everyVolume(func(v *api.MovedVolume) (bool, error) {
@@ -76,13 +79,18 @@ func (m *move) tally(progress *api.Progress, t *api.Transfer) {
 	switch {
 	case t.Verified() != nil:
 		progress.DoneBytes += source.TotalBytes
-	case source.Round != t.Spec.Round || t.Spec.Paused:
+	case source.Round != t.Spec.Round:
 		progress.State = cmp.Or(progress.State, string(transfer.Connecting))
+	case t.Spec.Paused:
+		progress.DoneBytes += source.DoneBytes
+		progress.State = cmp.Or(progress.State, string(transfer.Waiting))
 	default:
 		progress.DoneBytes += source.DoneBytes
+		progress.BytesPerSecond += source.BytesPerSecond
 		progress.State = source.State
 		if trouble := cmp.Or(source.Message, t.Status.Destination.Message); source.State == string(transfer.Waiting) {
 			m.Status.Message = trouble
+			m.noteFault(trouble)
 		}
 	}
 }
@@ -104,7 +112,7 @@ func (m *move) order(ctx context.Context, v *api.MovedVolume, final bool) (*api.
 		if limit := m.Spec.BandwidthLimit; limit != nil {
 			spec.BytesPerSecond = limit.Value() // which transfers between the same two agents share
 		}
-		spec.Paused = from == "" || to == ""
+		spec.Paused = from == "" || to == "" || m.paused()
 		spec.Source.Path, spec.Destination.Path = cmp.Or(from, spec.Source.Path), cmp.Or(to, spec.Destination.Path)
 	}
 	t, err := m.transfer(ctx, v)
@@ -149,7 +157,7 @@ func (m *move) closeTransfer(ctx context.Context, v *api.MovedVolume) error {
 }
 
 func erasable(t *api.Transfer, side api.Side) bool {
-	return t != nil && t.Report(side).Pin != "" && !t.Report(side).Erased
+	return t != nil && !t.Report(side).Erased && (t.Report(side).Pin != "" || side == api.Source && t.Spec.Source.Pin != "")
 }
 
 // erase has an agent delete its directory of a closed transfer, and reports whether that is gone.

@@ -4,7 +4,6 @@ package install
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,21 +14,19 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"volume-mover/deploy/daemonset"
 )
 
 const (
-	rootFlag      = "--root="
-	rootVolume    = "root-"
-	kubeletVolume = "kubelet-pods"
-	sysAdmin      = corev1.Capability("SYS_ADMIN")
+	versionAnnotation = "mover.storage/installed-by"
+	rootFlag          = "--root="
+	rootVolume        = "root-"
+	kubeletVolume     = "kubelet-pods"
+	sysAdmin          = corev1.Capability("SYS_ADMIN")
 )
 
 // Manifests are objects as JSON, in the order in which they are applied.
@@ -48,9 +45,9 @@ func Render(settings Settings) (Manifests, error) {
 		}
 		switch kind.Kind {
 		case "DaemonSet":
-			documents[i], err = edit(document, func(d *appsv1.DaemonSet) { settings.fillAgent(&d.Spec.Template.Spec) })
+			documents[i], err = edit(document, func(d *appsv1.DaemonSet) { settings.fillAgent(&d.Spec.Template) })
 		case "Deployment":
-			documents[i], err = edit(document, func(d *appsv1.Deployment) { settings.fillImage(&d.Spec.Template.Spec) })
+			documents[i], err = edit(document, func(d *appsv1.Deployment) { settings.fillImage(&d.Spec.Template) })
 		}
 		if err != nil {
 			return nil, err
@@ -102,14 +99,18 @@ func edit[T any](document []byte, change func(*T)) ([]byte, error) {
 	return json.Marshal(object)
 }
 
-func (s Settings) fillImage(pod *corev1.PodSpec) {
-	if container := &pod.Containers[0]; s.Image != container.Image {
+func (s Settings) fillImage(template *corev1.PodTemplateSpec) {
+	if s.Version != "" {
+		metav1.SetMetaDataAnnotation(&template.ObjectMeta, versionAnnotation, s.Version)
+	}
+	if container := &template.Spec.Containers[0]; s.Image != container.Image {
 		container.Image, container.ImagePullPolicy = s.Image, corev1.PullIfNotPresent
 	}
 }
 
-func (s Settings) fillAgent(pod *corev1.PodSpec) {
-	s.fillImage(pod)
+func (s Settings) fillAgent(template *corev1.PodTemplateSpec) {
+	s.fillImage(template)
+	pod := &template.Spec
 	agent := &pod.Containers[0]
 	agent.Args = slices.DeleteFunc(agent.Args, func(arg string) bool { return strings.HasPrefix(arg, rootFlag) })
 	agent.VolumeMounts = slices.DeleteFunc(agent.VolumeMounts, func(m corev1.VolumeMount) bool { return strings.HasPrefix(m.Name, rootVolume) })
@@ -152,23 +153,4 @@ func (m Manifests) YAML() string {
 		stream.WriteString("---\n" + string(text))
 	}
 	return stream.String()
-}
-
-// Apply creates or updates every object, by server-side apply.
-func (m Manifests) Apply(ctx context.Context, config *rest.Config) error {
-	c, err := client.New(config, client.Options{})
-	if err != nil {
-		return err
-	}
-	for _, document := range m {
-		object := &unstructured.Unstructured{}
-		if err := object.UnmarshalJSON(document); err != nil {
-			return err
-		}
-		unstructured.RemoveNestedField(object.Object, "status")
-		if err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("mover-ctl"), client.ForceOwnership); err != nil {
-			return fmt.Errorf("apply %s %s: %w", object.GetKind(), object.GetName(), err)
-		}
-	}
-	return nil
 }

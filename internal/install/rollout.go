@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
 
 	"volume-mover/internal/api"
@@ -41,7 +42,8 @@ func Inspect(ctx context.Context, core kubernetes.Interface) (Rollout, error) {
 	if err != nil {
 		return r, err
 	}
-	if s := controller.Status; s.ObservedGeneration < controller.Generation || s.UpdatedReplicas == 0 || s.ReadyReplicas < s.UpdatedReplicas {
+	if s := controller.Status; s.ObservedGeneration < controller.Generation || s.UpdatedReplicas == 0 || s.ReadyReplicas < s.UpdatedReplicas ||
+		slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return outdated(&pod, controller) }) {
 		r.Waiting = "the controller is not ready"
 	}
 	for _, node := range nodes.Items {
@@ -59,13 +61,20 @@ func Inspect(ctx context.Context, core kubernetes.Interface) (Rollout, error) {
 	return r, nil
 }
 
+// outdated reports whether a pod is a controller from before an upgrade, which could still be the leader.
+func outdated(pod *corev1.Pod, controller *appsv1.Deployment) bool {
+	template := controller.Spec.Template
+	return labels.SelectorFromSet(template.Labels).Matches(labels.Set(pod.Labels)) && preflight.PodReady(pod) != nil &&
+		(pod.Spec.Containers[0].Image != template.Spec.Containers[0].Image || pod.Annotations[versionAnnotation] != template.Annotations[versionAnnotation])
+}
+
 func missingImage(pods []corev1.Pod, image string) string {
 	for _, pod := range pods {
 		for _, container := range pod.Status.ContainerStatuses {
 			waiting := container.State.Waiting
 			if waiting != nil && pod.DeletionTimestamp == nil && pod.Spec.Containers[0].Image == image &&
 				slices.Contains([]string{"ErrImageNeverPull", "ImagePullBackOff", "InvalidImageName"}, waiting.Reason) {
-				return fmt.Sprintf("%s cannot get the image %s (%s); import dist/image.tar on every node, or push it and give --image",
+				return fmt.Sprintf("%s cannot get the image %s (%s); import its archive on every node, or push it and give --image",
 					pod.Spec.NodeName, image, waiting.Reason)
 			}
 		}

@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/preflight"
@@ -27,7 +28,9 @@ const (
 
 // Settings is what differs between installations.
 type Settings struct {
-	Image         string
+	Image string
+	// Version is noted on the pods, so that an upgrade restarts them even if the image keeps its name.
+	Version       string
 	Roots         []string
 	TrustedXattrs *bool
 	// CSI gives the agents the pods directory below KubeletDir.
@@ -78,6 +81,18 @@ func Complete(ctx context.Context, core kubernetes.Interface, s Settings) (Setti
 	s.Image = cmp.Or(s.Image, defaultImage)
 	s.Roots = outermost(slices.Concat(s.Roots, discoverRoots(volumes.Items, configs.Items)))
 	return s, nil
+}
+
+// CheckNotHelm refuses to act on what belongs to a Helm release, and names the command that does.
+func CheckNotHelm(ctx context.Context, core kubernetes.Interface, instead string) error {
+	installed, err := core.AppsV1().DaemonSets(api.Namespace).Get(ctx, agentName, metav1.GetOptions{})
+	if err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	if release := installed.Annotations["meta.helm.sh/release-name"]; release != "" {
+		return fmt.Errorf("volume-mover was installed by Helm; use `%s %s -n %s`", instead, release, installed.Annotations["meta.helm.sh/release-namespace"])
+	}
+	return nil
 }
 
 func (s *Settings) keep(pod corev1.PodSpec) {

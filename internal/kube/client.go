@@ -19,6 +19,7 @@ type Client struct {
 	Transfers *gentype.ClientWithList[*api.Transfer, *api.TransferList]
 	Agents    *gentype.ClientWithList[*api.MoverAgent, *api.MoverAgentList]
 	Surveys   *gentype.ClientWithList[*api.Survey, *api.SurveyList]
+	Drains    *gentype.ClientWithList[*api.NodeDrain, *api.NodeDrainList]
 }
 
 // New makes a client.
@@ -38,6 +39,7 @@ func New(config *rest.Config) (*Client, error) {
 		Transfers: forKind[api.Transfer, api.TransferList](client, "transfers"),
 		Agents:    forKind[api.MoverAgent, api.MoverAgentList](client, "moveragents"),
 		Surveys:   forKind[api.Survey, api.SurveyList](client, "surveys"),
+		Drains:    forKind[api.NodeDrain, api.NodeDrainList](client, "nodedrains"),
 	}, nil
 }
 

@@ -18,7 +18,7 @@ import (
 // reports whether it has all that was asked for already.
 func (c *checker) resolve(v *Volume, to api.Storage) (unchanged bool) {
 	v.StorageClass = cmp.Or(to.StorageClass, v.PV.Spec.StorageClassName)
-	if pv := find(c.Volumes, to.Volume); pv != nil {
+	if pv := Find(c.Volumes, to.Volume); pv != nil {
 		v.StorageClass = pv.Spec.StorageClassName
 	}
 	v.Size, v.AccessModes = v.PVC.Spec.Resources.Requests.Storage(), v.PVC.Spec.AccessModes
@@ -39,7 +39,7 @@ func (v *Volume) changesClaim() bool {
 // chooseDestination decides where the new volume comes from, how the claim is
 // pointed at it, and who deletes the old one.
 func (c *checker) chooseDestination(v *Volume, to api.Storage) (problem string) {
-	oldClass, class := find(c.Classes, v.PV.Spec.StorageClassName), find(c.Classes, v.StorageClass)
+	oldClass, class := Find(c.Classes, v.PV.Spec.StorageClassName), Find(c.Classes, v.StorageClass)
 	// minikube's provisioner knows of one node only, and gives its volumes no affinity.
 	provisioned := madeBy(oldClass, v.PV) && Pinned(v.PV) || v.SourceMount != "" && provisionerOf(v.PV) != ""
 	switch {
@@ -76,7 +76,7 @@ func (c *checker) chooseDestination(v *Volume, to api.Storage) (problem string) 
 	}
 	if v.SourcePath != "" && !Pinned(v.PV) {
 		c.warn("volume %s has no node affinity; it gets one, to %s while it is copied", v.Volume, c.plan.Source.Node)
-		problem = cmp.Or(problem, c.checkHostname(find(c.Nodes, c.plan.Source.Node)))
+		problem = cmp.Or(problem, c.checkHostname(Find(c.Nodes, c.plan.Source.Node)))
 	}
 	return problem
 }
@@ -128,7 +128,7 @@ func (c *checker) makeDirectory(v *Volume, dir string) string {
 // isOldCopy reports whether a volume is the spare that a move of this very claim left.
 // One from an earlier claim of the same name may be all that is left of that claim.
 func (c *checker) isOldCopy(pv *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) bool {
-	earlier := find(c.Moves, pv.Labels[api.MoveLabel])
+	earlier := Find(c.Moves, pv.Labels[api.MoveLabel])
 	if earlier == nil || earlier.Status.Step != api.StepKeepOld {
 		return false
 	}
@@ -140,13 +140,15 @@ func (c *checker) isOldCopy(pv *corev1.PersistentVolume, claim *corev1.Persisten
 }
 
 func (c *checker) borrow(v *Volume, name string) string {
-	pv := find(c.Volumes, name)
+	pv := Find(c.Volumes, name)
 	if v.Origin = api.OriginReadyMade; pv == nil {
 		return fmt.Sprintf("cannot go to volume %q, since there is none; see `kubectl get pv`", name)
 	}
 	v.Borrowed, v.NewVolume, v.TargetPath, v.TargetMount, v.TargetShared = pv, name, Directory(pv), Mount(pv), Shared(c.Nodes, pv)
 	if c.isOldCopy(pv, v.PVC) {
 		v.Origin = api.OriginOldCopy
+	}
+	if v.Origin == api.OriginOldCopy && c.reverted == nil {
 		c.warn("the old copy of claim %s on %s, volume %s, is brought up to date and used", v.Claim, c.target.Name, name)
 	}
 	wanted := &corev1.PersistentVolumeClaim{Spec: corev1.PersistentVolumeClaimSpec{AccessModes: v.AccessModes}}
@@ -154,7 +156,7 @@ func (c *checker) borrow(v *Volume, name string) string {
 	switch {
 	case pv.DeletionTimestamp != nil || pv.Spec.ClaimRef != nil && v.Origin != api.OriginOldCopy:
 		why = "is not Available; choose another"
-	case isBlock(pv) || v.TargetPath == "" && v.TargetMount == "":
+	case Block(pv) || v.TargetPath == "" && v.TargetMount == "":
 		why = "is not a filesystem that an agent can reach; choose another"
 	case !Reaches(c.target, pv):
 		why = fmt.Sprintf("cannot be used on %s; leave out --to-node", c.target.Name)

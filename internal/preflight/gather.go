@@ -20,7 +20,7 @@ import (
 
 // Run reads the cluster, and checks a move against it. A move with no target is given the default.
 func Run(ctx context.Context, core kubernetes.Interface, mover *kube.Client, move *api.VolumeMove) (Plan, error) {
-	cluster, err := gather(ctx, core, mover, move.Spec.Namespace)
+	cluster, err := Gather(ctx, core, mover, move.Spec.Namespace)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -71,11 +71,10 @@ func fetchSites(ctx context.Context, core kubernetes.Interface, mover *kube.Clie
 	return all, c
 }
 
-func gather(ctx context.Context, core kubernetes.Interface, mover *kube.Client, ns string) (*Cluster, error) {
+// Gather reads all but the Neighbours, from a namespace or with "" from every one.
+func Gather(ctx context.Context, core kubernetes.Interface, mover *kube.Client, ns string) (*Cluster, error) {
 	all, c := fetchSites(ctx, core, mover)
 	v1, every := core.CoreV1(), metav1.ListOptions{}
-	var replicaSets []appsv1.ReplicaSet
-	var statefulSets []appsv1.StatefulSet
 
 	fetch(all, v1.PersistentVolumes().List, every, func(l *corev1.PersistentVolumeList) { c.Volumes = l.Items })
 	fetch(all, core.StorageV1().StorageClasses().List, every, func(l *storagev1.StorageClassList) { c.Classes = l.Items })
@@ -85,16 +84,40 @@ func gather(ctx context.Context, core kubernetes.Interface, mover *kube.Client, 
 	fetch(all, v1.PersistentVolumeClaims(ns).List, every, func(l *corev1.PersistentVolumeClaimList) { c.Claims = l.Items })
 	fetch(all, v1.Pods(ns).List, every, func(l *corev1.PodList) { c.Pods = l.Items })
 	fetch(all, core.PolicyV1().PodDisruptionBudgets(ns).List, every, func(l *policyv1.PodDisruptionBudgetList) { c.Budgets = l.Items })
-	fetch(all, core.AppsV1().ReplicaSets(ns).List, every, func(l *appsv1.ReplicaSetList) { replicaSets = l.Items })
-	fetch(all, core.AppsV1().StatefulSets(ns).List, every, func(l *appsv1.StatefulSetList) { statefulSets = l.Items })
+	fetch(all, core.AppsV1().ReplicaSets(ns).List, every, func(l *appsv1.ReplicaSetList) { c.ReplicaSets = l.Items })
+	fetch(all, core.AppsV1().StatefulSets(ns).List, every, func(l *appsv1.StatefulSetList) { c.StatefulSets = l.Items })
 	if err := all.Wait(); err != nil {
 		return nil, err
 	}
-	for _, set := range replicaSets {
+	for _, set := range c.ReplicaSets {
 		c.Templates[set.UID] = set.Spec.Template
 	}
-	for _, set := range statefulSets {
+	for _, set := range c.StatefulSets {
 		c.Templates[set.UID] = set.Spec.Template
 	}
 	return c, nil
+}
+
+// For is the part of a whole cluster that Check needs for a move.
+func (c *Cluster) For(spec api.VolumeMoveSpec) *Cluster {
+	part := *c
+	part.Claims, part.Pods = InNamespace(c.Claims, spec.Namespace), InNamespace(c.Pods, spec.Namespace)
+	part.Budgets, part.Quotas = InNamespace(c.Budgets, spec.Namespace), InNamespace(c.Quotas, spec.Namespace)
+	everywhere := slices.ContainsFunc(part.Pods, hasPodAffinity)
+	for i := range c.Pods {
+		if node := c.Pods[i].Spec.NodeName; node == spec.TargetNode || everywhere && node != "" {
+			part.Neighbours = append(part.Neighbours, c.Pods[i])
+		}
+	}
+	return &part
+}
+
+// InNamespace returns the objects of one namespace.
+func InNamespace[T any, P named[T]](objects []T, namespace string) (kept []T) {
+	for i := range objects {
+		if P(&objects[i]).GetNamespace() == namespace {
+			kept = append(kept, objects[i])
+		}
+	}
+	return kept
 }

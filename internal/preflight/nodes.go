@@ -30,7 +30,7 @@ func ExternalHosts(node *corev1.Node) (hosts []string) {
 
 // Site describes a node, and says why its agent cannot be used, or returns "".
 func (c *Cluster) Site(name string) (Site, string) {
-	node, agent := find(c.Nodes, name), find(c.Agents, name)
+	node, agent := Find(c.Nodes, name), Find(c.Agents, name)
 	running := slices.ContainsFunc(c.AgentPods, func(pod corev1.Pod) bool { return pod.Spec.NodeName == name && PodReady(&pod) != nil })
 	switch {
 	case node == nil:
@@ -85,8 +85,13 @@ func MountPath(agent *api.MoverAgent, pod *corev1.Pod, mount string) string {
 
 func (c *checker) checkNodes() {
 	for _, site := range []*Site{&c.plan.Source, &c.plan.Target} {
+		if site == &c.plan.Source && c.move.Spec.DiscardNewWrites { // nothing is read there
+			continue
+		}
 		var problem string
-		if *site, problem = c.Site(site.Node); problem != "" {
+		if *site, problem = c.Site(site.Node); problem != "" && site == &c.plan.Source && c.reverted != nil {
+			c.refuse("%s, or give up what was written there with --discard-new-writes", problem)
+		} else if problem != "" {
 			c.refuse("%s", problem)
 		}
 	}
@@ -113,8 +118,8 @@ func (c *checker) reaches(agent *api.MoverAgent, dir string) bool {
 }
 
 func (c *checker) newPlace(agent *api.MoverAgent, v *Volume) string {
-	class := find(c.Classes, v.StorageClass)
-	if v.TargetPath != "" || v.TargetMount != "" || class != nil && find(c.Drivers, class.Provisioner) != nil {
+	class := Find(c.Classes, v.StorageClass)
+	if v.TargetPath != "" || v.TargetMount != "" || class != nil && Find(c.Drivers, class.Provisioner) != nil {
 		if c.reaches(agent, v.TargetPath) {
 			return v.TargetPath
 		}

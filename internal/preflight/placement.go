@@ -118,7 +118,7 @@ func requests(pods []corev1.Pod) corev1.ResourceList {
 }
 
 func (c *checker) checkArchitecture() {
-	source := find(c.Nodes, c.plan.Source.Node)
+	source := Find(c.Nodes, c.plan.Source.Node)
 	if source == nil || c.move.Spec.Overrule.Architecture {
 		return
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -35,6 +36,9 @@ type Cluster struct {
 	Quotas  []corev1.ResourceQuota
 	// Templates are those of the ReplicaSets and StatefulSets, by UID.
 	Templates map[types.UID]corev1.PodTemplateSpec
+	// The sets themselves say which claims belong together when there is no pod to.
+	ReplicaSets  []appsv1.ReplicaSet
+	StatefulSets []appsv1.StatefulSet
 }
 
 // Plan is what a move would do. It has no volumes if every claim is as it should be already.
@@ -64,6 +68,8 @@ type Volume struct {
 	// From and To are where the agents can look at the data and at its new place
 	// now, or "". Until a provisioner has chosen, To is a guess.
 	From, To string
+	// OldPin identifies an old copy that is used as it is, if that is known.
+	OldPin string
 }
 
 // Refusal lists all that stands in the way, each with its remedy.
@@ -93,7 +99,9 @@ type checker struct {
 	findings
 	move   *api.VolumeMove
 	target *corev1.Node
-	plan   Plan
+	// reverted is the move that this one takes back, or nil.
+	reverted *api.VolumeMove
+	plan     Plan
 	// seen has the claims that have been looked at, and shared those that need no move.
 	seen   map[string]bool
 	shared []string
@@ -101,9 +109,12 @@ type checker struct {
 
 // Check plans a move. With a Refusal, the plan is as much as could be made.
 func Check(cluster *Cluster, move *api.VolumeMove) (Plan, error) {
-	c := &checker{Cluster: cluster, move: move, target: find(cluster.Nodes, move.Spec.TargetNode), seen: map[string]bool{}}
+	c := &checker{Cluster: cluster, move: move, target: Find(cluster.Nodes, move.Spec.TargetNode), seen: map[string]bool{}}
+	if c.reverted = Find(cluster.Moves, move.Spec.Reverts); c.reverted == nil && move.Spec.Reverts != "" && len(move.Status.Volumes) == 0 {
+		return Plan{}, Refusal{fmt.Sprintf("there is no move %q to revert; see `mover-ctl transfer list`", move.Spec.Reverts)}
+	}
 	for _, name := range []string{move.Spec.TargetNode, move.Spec.SourceNode} {
-		if name != "" && find(cluster.Nodes, name) == nil {
+		if name != "" && Find(cluster.Nodes, name) == nil {
 			c.refuse("there is no node %q; see `kubectl get nodes`", name)
 		}
 	}
@@ -139,9 +150,11 @@ func Check(cluster *Cluster, move *api.VolumeMove) (Plan, error) {
 type named[T any] interface {
 	*T
 	GetName() string
+	GetNamespace() string
 }
 
-func find[T any, P named[T]](objects []T, name string) P {
+// Find returns the object of that name, or nil.
+func Find[T any, P named[T]](objects []T, name string) P {
 	for i := range objects {
 		if object := P(&objects[i]); object.GetName() == name {
 			return object

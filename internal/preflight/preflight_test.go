@@ -237,7 +237,7 @@ func TestOverrulingLetsAMoveGoAhead(t *testing.T) {
 		{UnknownOwners: true}:     func(c *Cluster) { c.Pods[0].OwnerReferences[0].APIVersion = "example.com/v1" },
 		{Architecture: true}:      func(c *Cluster) { c.Nodes[1].Status.NodeInfo.Architecture = "arm64" },
 	} {
-		if _, err := check(t, api.VolumeMoveSpec{Overrule: overrule}, change); err != nil {
+		if _, err := check(t, api.VolumeMoveSpec{Method: api.Method{Overrule: overrule}}, change); err != nil {
 			t.Errorf("%+v: %v", overrule, err)
 		}
 	}

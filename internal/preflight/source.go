@@ -16,12 +16,12 @@ import (
 // checkClaim adds a claim to the plan, if it has to move. One that was not named comes with a reason.
 func (c *checker) checkClaim(name, reason string) {
 	c.seen[name] = true
-	claim := find(c.Claims, name)
+	claim := Find(c.Claims, name)
 	if claim == nil {
 		c.refuse("there is no claim %q in namespace %s; see `kubectl get pvc -A`, and choose the namespace with -n", name, c.move.Spec.Namespace)
 		return
 	}
-	pv := find(c.Volumes, claim.Spec.VolumeName)
+	pv := Find(c.Volumes, claim.Spec.VolumeName)
 	problem := c.bindingProblem(claim, pv)
 	if problem == "" {
 		problem = c.planClaim(Volume{PVC: claim, PV: pv, VolumePlan: api.VolumePlan{
@@ -39,8 +39,16 @@ func (c *checker) planClaim(v Volume) (problem string) {
 		return problem
 	}
 	var to api.Storage
+	begun := c.move.Journal(v.Claim)
 	if v.Reason == "" {
 		to = c.move.Spec.To
+	}
+	if begun != nil && c.move.Spec.Reverts != "" {
+		to.Volume = begun.NewVolume
+	} else if c.reverted != nil {
+		if to, problem = c.oldStorage(&v); problem != "" {
+			return problem
+		}
 	}
 	unchanged := c.resolve(&v, to)
 	switch from := c.plan.Source.Node; {
@@ -49,7 +57,7 @@ func (c *checker) planClaim(v Volume) (problem string) {
 		return ""
 	case unchanged && node == c.target.Name:
 		return ""
-	case isBlock(v.PV):
+	case Block(v.PV):
 		return "is a block device, which cannot be moved; use a tool for block devices"
 	case v.SourcePath == "" && v.SourceMount == "":
 		return "has a volume that is neither a directory nor CSI, NFS, iSCSI or Fibre Channel; copy its files from a pod"
@@ -59,8 +67,8 @@ func (c *checker) planClaim(v Volume) (problem string) {
 		return fmt.Sprintf("is on %s and the others on %s; move them one node at a time", node, from)
 	}
 	c.plan.Source.Node, c.plan.Target.Node = node, c.target.Name
-	if i := slices.IndexFunc(c.move.Status.Volumes, func(begun api.MovedVolume) bool { return begun.Claim == v.Claim }); i >= 0 {
-		v.VolumePlan = c.move.Status.Volumes[i].VolumePlan
+	if begun != nil {
+		v.VolumePlan = begun.VolumePlan
 	} else {
 		problem = c.chooseDestination(&v, to)
 	}
@@ -83,13 +91,14 @@ func (c *checker) bindingProblem(claim *corev1.PersistentVolumeClaim, pv *corev1
 		return "has a volume that is being deleted; see `kubectl describe pv " + pv.Name + "`"
 	case claim.Spec.Resources.Requests.Storage().Cmp(*claim.Status.Capacity.Storage()) > 0:
 		return "is being resized; wait until that has ended"
-	case isEphemeral(claim):
+	case Ephemeral(claim):
 		return "is an ephemeral volume, which is deleted with its pod; just reschedule the pod"
 	}
 	return ""
 }
 
-func isEphemeral(claim *corev1.PersistentVolumeClaim) bool {
+// Ephemeral reports whether a claim is deleted with its pod.
+func Ephemeral(claim *corev1.PersistentVolumeClaim) bool {
 	owner := metav1.GetControllerOf(claim)
 	return owner != nil && owner.Kind == "Pod"
 }
@@ -106,6 +115,8 @@ func (c *checker) locate(claim *corev1.PersistentVolumeClaim, pv *corev1.Persist
 	switch {
 	case len(nodes) == 1:
 		return nodes[0], ""
+	case len(nodes) == 0 && c.move.Spec.DiscardNewWrites && c.reverted != nil: // its Node was deleted
+		return c.reverted.Spec.TargetNode, ""
 	case Shared(c.Nodes, pv):
 		candidates := slices.Concat([]string{given, c.plan.Source.Node}, inUseOn, []string{c.move.Spec.TargetNode}, nodes)
 		return candidates[slices.IndexFunc(candidates, func(name string) bool { return slices.Contains(nodes, name) })], ""
@@ -131,11 +142,11 @@ func (c *checker) includeOtherClaims() {
 		moving := c.plan.Volumes[i].Claim
 		for _, pod := range Users(c.Pods, []string{moving}) {
 			for _, name := range ClaimsOf(&pod) {
-				claim := find(c.Claims, name)
-				if claim == nil || c.seen[name] || isEphemeral(claim) {
+				claim := Find(c.Claims, name)
+				if claim == nil || c.seen[name] || Ephemeral(claim) {
 					continue
 				}
-				pv := find(c.Volumes, claim.Spec.VolumeName)
+				pv := Find(c.Volumes, claim.Spec.VolumeName)
 				if pv != nil && (!Reaches(c.target, pv) || Directory(pv) != "" && !Pinned(pv)) {
 					c.checkClaim(name, fmt.Sprintf("pod %s uses it together with %s", pod.Name, moving))
 				}
@@ -147,7 +158,7 @@ func (c *checker) includeOtherClaims() {
 // defaultTarget is for a change of storage with no node named: that of the
 // ready-made volume, or else the one that the data is on.
 func defaultTarget(cluster *Cluster, move *api.VolumeMove) (string, error) {
-	if pv := find(cluster.Volumes, move.Spec.To.Volume); pv != nil {
+	if pv := Find(cluster.Volumes, move.Spec.To.Volume); pv != nil {
 		if nodes := NodesOf(cluster.Nodes, pv); len(nodes) == 1 {
 			return nodes[0], nil
 		}
@@ -155,7 +166,7 @@ func defaultTarget(cluster *Cluster, move *api.VolumeMove) (string, error) {
 	if _, err := Check(cluster, move); err != nil {
 		return "", err
 	}
-	claim := find(cluster.Claims, move.Spec.Claims[0])
-	node, _ := (&checker{Cluster: cluster, move: move}).locate(claim, find(cluster.Volumes, claim.Spec.VolumeName))
+	claim := Find(cluster.Claims, move.Spec.Claims[0])
+	node, _ := (&checker{Cluster: cluster, move: move}).locate(claim, Find(cluster.Volumes, claim.Spec.VolumeName))
 	return node, nil
 }

@@ -64,6 +64,10 @@ func (p Plan) CheckAnswers(spec api.VolumeMoveSpec, source, target api.SurveySta
 	var demands []*demand
 	byDevice := map[string]*demand{}
 	for _, v := range p.Volumes {
+		if spec.DiscardNewWrites {
+			p.checkOldCopy(&f, &v, target)
+			continue
+		}
 		data, place := p.checkData(&f, &v, spec, source), target.Directory(v.Claim)
 		guessed := v.Provisions() && v.NewVolume == ""
 		switch {

@@ -36,7 +36,7 @@ func concerns(term corev1.PodAffinityTerm, pod, other *corev1.Pod) bool {
 // nearTarget reports whether a node is in the target's domain of a topology.
 func (c *checker) nearTarget(name, key string) bool {
 	domain, applies := c.target.Labels[key]
-	node := find(c.Nodes, name)
+	node := Find(c.Nodes, name)
 	return applies && node != nil && labels.Set(node.Labels).Has(key) && node.Labels[key] == domain
 }
 

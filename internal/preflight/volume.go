@@ -7,6 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
+
+	"volume-mover/internal/api"
+	"volume-mover/rebind"
 )
 
 // Directory is the host path of a volume, or "" if it is of another kind.
@@ -75,7 +78,8 @@ func forManyNodes(modes []corev1.PersistentVolumeAccessMode) bool {
 	return slices.Contains(modes, corev1.ReadWriteMany) || slices.Contains(modes, corev1.ReadOnlyMany)
 }
 
-func isBlock(pv *corev1.PersistentVolume) bool {
+// Block reports whether a volume is a raw device.
+func Block(pv *corev1.PersistentVolume) bool {
 	return pv.Spec.VolumeMode != nil && *pv.Spec.VolumeMode == corev1.PersistentVolumeBlock
 }
 
@@ -104,4 +108,20 @@ func keptIn(pv *corev1.PersistentVolume) string {
 		return "a file for kubectl apply"
 	}
 	return ""
+}
+
+// Parked reports whether a move keeps a volume from its claim: behind a fence, or as an old copy.
+func Parked(pv *corev1.PersistentVolume) bool {
+	owner, uid := rebind.LockedBy(pv)
+	return owner != "" && rebind.Rebinder{OwnerUID: uid, ParkingNamespace: api.Namespace}.Keeps(pv)
+}
+
+// Fenced lists the claims that wait behind a fence.
+func (c *Cluster) Fenced() (claims []corev1.PersistentVolumeClaim) {
+	for _, claim := range c.Claims {
+		if pv := Find(c.Volumes, claim.Spec.VolumeName); pv != nil && Parked(pv) && claim.Namespace != api.Namespace {
+			claims = append(claims, claim)
+		}
+	}
+	return claims
 }

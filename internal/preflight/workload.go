@@ -120,7 +120,8 @@ func (c *checker) checkBudgets() {
 	for _, budget := range c.Budgets {
 		var covered []string
 		for i := range c.plan.Pods {
-			if pod := &c.plan.Pods[i]; selects(budget.Spec.Selector, pod) && pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil && JobOf(pod) == "" {
+			if pod := &c.plan.Pods[i]; selects(budget.Spec.Selector, pod) && pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil &&
+				JobOf(pod) == "" && !Stranded(c.move, pod) {
 				covered = append(covered, pod.Name)
 			}
 		}

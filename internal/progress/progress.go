@@ -3,8 +3,10 @@
 package progress
 
 import (
+	"cmp"
 	"fmt"
 	"os"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -16,22 +18,19 @@ import (
 )
 
 const (
-	lineEvery  = 3 * time.Second
-	rateWindow = 5 * time.Second
-	barSteps   = 1000
+	lineEvery   = 3 * time.Second
+	repeatEvery = time.Minute
+	barSteps    = 1000
 )
 
 // View is the state of a transfer at one moment.
 type View struct {
 	Phase       string
 	Done, Total int64
+	// Remark is shown in place of the figures.
+	Remark string
 	// Note is printed once, when it changes.
 	Note string
-}
-
-type sample struct {
-	at   time.Time
-	done int64
 }
 
 // Display is for one goroutine. Close it before printing anything else.
@@ -43,8 +42,9 @@ type Display struct {
 	figures   atomic.Pointer[string]
 
 	last      View
+	printed   string
 	printedAt time.Time
-	samples   []sample
+	meter     text.Meter
 }
 
 // New starts a display on out.
@@ -65,14 +65,17 @@ func New(out *os.File) *Display {
 // Show updates the display.
 func (d *Display) Show(view View) {
 	now := time.Now()
-	figures := Figures(view, d.rate(view.Done, now))
+	figures := cmp.Or(view.Remark, Figures(view, d.meter.Rate(view.Done, now)))
 	if d.container != nil {
 		d.phase.Store(&view.Phase)
 		d.figures.Store(&figures)
 		d.bar.SetCurrent(int64(barSteps * min(1, float64(view.Done)/float64(max(view.Total, 1)))))
 	} else if view.Phase != d.last.Phase && now.Sub(d.printedAt) > time.Second || now.Sub(d.printedAt) > lineEvery {
-		d.println(fmt.Sprintf("%-12s %s", view.Phase, figures))
-		d.printedAt = now
+		// A wait of days should not fill a log.
+		if line := strings.TrimSpace(fmt.Sprintf("%-12s %s", view.Phase, figures)); line != d.printed || now.Sub(d.printedAt) > repeatEvery {
+			d.println(line)
+			d.printed, d.printedAt = line, now
+		}
 	}
 	if view.Note != d.last.Note && view.Note != "" {
 		d.println(text.Safe(view.Note))
@@ -80,27 +83,15 @@ func (d *Display) Show(view View) {
 	d.last = view
 }
 
+// Print writes whole lines above the bar.
+func (d *Display) Print(lines string) { d.println(strings.TrimSuffix(lines, "\n")) }
+
 func (d *Display) println(line string) {
 	if d.container != nil {
 		_, _ = fmt.Fprintln(d.container, line)
 	} else {
 		_, _ = fmt.Fprintln(d.out, line)
 	}
-}
-
-// rate is in bytes a second, over the last few seconds of this pass.
-func (d *Display) rate(done int64, now time.Time) float64 {
-	if done < d.last.Done {
-		d.samples = nil
-	}
-	d.samples = append(d.samples, sample{now, done})
-	for len(d.samples) > 2 && now.Sub(d.samples[1].at) > rateWindow {
-		d.samples = d.samples[1:]
-	}
-	if span := now.Sub(d.samples[0].at); span > time.Second/2 {
-		return float64(done-d.samples[0].done) / span.Seconds()
-	}
-	return 0
 }
 
 // Figures writes the bytes, the rate and the time left, as far as they are known.

@@ -31,6 +31,27 @@ func Safe(s string) string {
 	return safe.String()
 }
 
+var words = regexp.MustCompile(`(?:` + "`[^`]*`" + `|"(?:[^"\\]|\\.)*"|[^ ])+`)
+
+// Wrap writes a label and then its text in lines of up to width columns, each indented
+// as far as the label reaches. A command in backquotes, or a quoted name, is never broken.
+func Wrap(label, body string, width int) string {
+	var out strings.Builder
+	line, indent := label, strings.Repeat(" ", len(label))
+	for i, word := range words.FindAllString(body, -1) {
+		switch {
+		case i == 0:
+		case utf8.RuneCountInString(line+word) >= width:
+			out.WriteString(line + "\n")
+			line = indent
+		default:
+			line += " "
+		}
+		line += word
+	}
+	return out.String() + line + "\n"
+}
+
 // Bytes writes a size, such as "1.5 GiB".
 func Bytes(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
 

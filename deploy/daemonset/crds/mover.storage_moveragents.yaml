@@ -73,6 +73,36 @@ spec:
                 items:
                   description: Root is a host directory that an agent has mounted.
                   properties:
+                    disk:
+                      description: Disk is the filesystem on which a directory lies,
+                        or would lie once made.
+                      properties:
+                        bytes:
+                          format: int64
+                          type: integer
+                        device:
+                          description: Device tells the filesystems of one node apart.
+                          type: string
+                        freeBytes:
+                          format: int64
+                          type: integer
+                        freeInodes:
+                          format: int64
+                          type: integer
+                        inodes:
+                          description: Inodes is 0 if the filesystem has no fixed
+                            number of them.
+                          format: int64
+                          type: integer
+                        kubelet:
+                          description: Kubelet says that the kubelet's own directory
+                            is on it too.
+                          type: boolean
+                      required:
+                      - bytes
+                      - device
+                      - freeBytes
+                      type: object
                     freeBytes:
                       format: int64
                       type: integer
@@ -83,6 +113,11 @@ spec:
                   - path
                   type: object
                 type: array
+              socketBufferBytes:
+                description: SocketBufferBytes is the lower of the kernel's limits
+                  on a socket's two buffers, or 0 if it is not known.
+                format: int64
+                type: integer
               version:
                 type: string
             required:

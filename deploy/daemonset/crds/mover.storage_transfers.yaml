@@ -93,8 +93,8 @@ spec:
                     maxLength: 4096
                     type: string
                   pin:
-                    description: Pin identifies a destination that holds an old copy,
-                      which may be written over.
+                    description: 'Pin identifies a directory that an earlier transfer
+                      knew: an old copy, which may be written over or erased.'
                     type: string
                 required:
                 - node
@@ -170,8 +170,8 @@ spec:
                     maxLength: 4096
                     type: string
                   pin:
-                    description: Pin identifies a destination that holds an old copy,
-                      which may be written over.
+                    description: 'Pin identifies a directory that an earlier transfer
+                      knew: an old copy, which may be written over or erased.'
                     type: string
                 required:
                 - node
@@ -197,6 +197,11 @@ spec:
               destination:
                 description: SideStatus is one agent's view.
                 properties:
+                  bytesPerSecond:
+                    description: BytesPerSecond is how fast DoneBytes has been growing
+                      lately.
+                    format: int64
+                    type: integer
                   doneBytes:
                     format: int64
                     type: integer
@@ -293,6 +298,11 @@ spec:
               source:
                 description: SideStatus is one agent's view.
                 properties:
+                  bytesPerSecond:
+                    description: BytesPerSecond is how fast DoneBytes has been growing
+                      lately.
+                    format: int64
+                    type: integer
                   doneBytes:
                     format: int64
                     type: integer

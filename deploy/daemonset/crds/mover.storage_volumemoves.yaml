@@ -30,6 +30,13 @@ spec:
     - jsonPath: .status.phase
       name: Phase
       type: string
+    - jsonPath: .status.progress.summary
+      name: Progress
+      type: string
+    - jsonPath: .status.downtime
+      name: Downtime
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -107,6 +114,10 @@ spec:
               devices:
                 description: Devices allows device nodes in the volumes.
                 type: boolean
+              discardNewWrites:
+                description: DiscardNewWrites has a revert use the old copies as they
+                  are, with no need of the other node.
+                type: boolean
               keepFree:
                 default: 15
                 description: KeepFree is the percentage of a target disk to leave
@@ -153,6 +164,10 @@ spec:
                       which is left to replace them.
                     type: boolean
                 type: object
+              paused:
+                description: Paused stops the copy for now, and keeps a cutover from
+                  starting.
+                type: boolean
               provisionTimeout:
                 default: 3m
                 description: ProvisionTimeout is how long the new volume may take
@@ -162,12 +177,24 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a duration of 1s or more, such as 3m
                   rule: duration(self) >= duration('1s')
+              reverts:
+                description: Reverts names the move onto whose old copies the claims
+                  go back.
+                maxLength: 63
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: cannot be changed
+                  rule: self == oldSelf
               sourceNode:
                 description: SourceNode is where the data is, for a volume whose affinity
                   does not say.
                 maxLength: 253
                 minLength: 1
                 type: string
+                x-kubernetes-validations:
+                - message: cannot be changed
+                  rule: self == oldSelf
               targetNode:
                 description: TargetNode is where the claims go.
                 maxLength: 253
@@ -230,7 +257,13 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: sourceNode cannot be changed
-              rule: self.?sourceNode == oldSelf.?sourceNode
+              rule: has(self.sourceNode) == has(oldSelf.sourceNode)
+            - message: reverts cannot be changed
+              rule: has(self.reverts) == has(oldSelf.reverts)
+            - message: discardNewWrites cannot be changed
+              rule: self.?discardNewWrites.orValue(false) == oldSelf.?discardNewWrites.orValue(false)
+            - message: discardNewWrites needs reverts
+              rule: has(self.reverts) || !self.?discardNewWrites.orValue(false)
             - message: to.volume and to.path are for one claim
               rule: size(self.claims) == 1 || !self.?to.?volume.hasValue() && !self.?to.?path.hasValue()
             - message: cancel cannot be taken back
@@ -332,6 +365,10 @@ spec:
                 description: Downtime runs from the fence until the workload was ready
                   again.
                 type: string
+              expectedDowntime:
+                description: ExpectedDowntime is that of a cutover now, but for the
+                  time that the pods take to stop and start.
+                type: string
               fence:
                 description: Fence is set from the start of a cutover, until it is
                   given up.
@@ -357,6 +394,18 @@ spec:
                 required:
                 - number
                 - startedAt
+                type: object
+              lastError:
+                description: LastError is the latest fault, which may have passed.
+                properties:
+                  at:
+                    format: date-time
+                    type: string
+                  message:
+                    type: string
+                required:
+                - at
+                - message
                 type: object
               message:
                 description: Message says what the move waits for, or why it ended
@@ -396,6 +445,11 @@ spec:
               progress:
                 description: Progress adds up the Transfers of a move.
                 properties:
+                  bytesPerSecond:
+                    description: BytesPerSecond is how fast DoneBytes has been growing
+                      lately.
+                    format: int64
+                    type: integer
                   doneBytes:
                     description: DoneBytes of TotalBytes have been dealt with in this
                       pass.
@@ -409,6 +463,9 @@ spec:
                     type: integer
                   state:
                     description: State is what the agents are doing.
+                    type: string
+                  summary:
+                    description: Summary is for the column of kubectl get.
                     type: string
                   totalBytes:
                     format: int64

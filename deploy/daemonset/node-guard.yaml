@@ -1,0 +1,44 @@
+# The API server checks the deletion of a Node against every VolumeMove, so this
+# needs neither a webhook nor a finalizer, and holds while no controller runs.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: mover-keep-nodes
+spec:
+  # A policy that is broken, or outlives its CRD, must not keep every Node.
+  failurePolicy: Ignore
+  paramKind: {apiVersion: mover.storage/v1alpha1, kind: VolumeMove}
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [DELETE]
+        resources: [nodes]
+  matchConditions:
+    - name: not-overruled
+      expression: oldObject.metadata.?annotations[?'mover.storage/allow-delete'].orValue('') != 'true'
+  variables:
+    - name: node
+      expression: oldObject.metadata.name
+    - name: ended
+      expression: params.?status.?phase.orValue('') in ['Succeeded', 'Failed', 'Cancelled']
+    - name: needed
+      expression: >-
+        params.spec.targetNode == variables.node ||
+        params.?status.?sourceNode.orValue('') == variables.node && !params.spec.?discardNewWrites.orValue(false)
+  validations:
+    - expression: variables.ended || !variables.needed
+      reason: Forbidden
+      messageExpression: >-
+        'the move ' + string(params.metadata.name) + ' needs this node; wait for it, or run `mover-ctl transfer cancel ' +
+        string(params.metadata.name) + '`. To delete the node all the same, first run `kubectl annotate node ' +
+        string(variables.node) + ' mover.storage/allow-delete=true`'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: mover-keep-nodes
+spec:
+  policyName: mover-keep-nodes
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+  validationActions: [Deny]

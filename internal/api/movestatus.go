@@ -1,0 +1,215 @@
+package api
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Phase sums up where a move stands.
+type Phase string
+
+// The phases.
+const (
+	Pending      Phase = "Pending"
+	Provisioning Phase = "Provisioning"
+	Copying      Phase = "Copying"
+	Ready        Phase = "Ready"
+	CuttingOver  Phase = "CuttingOver"
+	Succeeded    Phase = "Succeeded"
+	Failed       Phase = "Failed"
+	Cancelled    Phase = "Cancelled"
+)
+
+// Ended reports whether the outcome of the move is settled.
+func (p Phase) Ended() bool { return p == Succeeded || p == Failed || p == Cancelled }
+
+// Step is what the controller does next. Each is safe to repeat.
+type Step string
+
+// The steps of a move that succeeds, in order.
+const (
+	StepPreflight Step = "Preflight"
+	StepLock      Step = "Lock"
+	StepProvision Step = "Provision"
+	StepMeasure   Step = "Measure"
+	StepCopy      Step = "Copy"
+	StepFence     Step = "Fence"
+	StepEvict     Step = "Evict"
+	StepFinalPass Step = "FinalPass"
+	StepRebind    Step = "Rebind"
+	StepTidy      Step = "Tidy"
+	StepRestart   Step = "Restart"
+	StepKeepOld   Step = "KeepOldCopy"
+	StepDeleteOld Step = "DeleteOldCopy"
+	StepDone      Step = "Done"
+)
+
+// The steps of a cutover, or a whole move, that is given up.
+const (
+	StepUnfence   Step = "Unfence"
+	StepRollBack  Step = "RollBack"
+	StepDeleteNew Step = "DeleteNewCopy"
+)
+
+// The types of condition.
+const (
+	ConditionReady     = "Ready"
+	ConditionPaused    = "Paused"
+	ConditionComplete  = "Complete"
+	ConditionFailed    = "Failed"
+	ConditionCleanedUp = "CleanedUp"
+)
+
+// The reasons for which CleanedUp is false, that a person must know of.
+const (
+	ReasonRefused     = "Refused"
+	ReasonEraseFailed = "EraseFailed"
+	ReasonNodeAway    = "NodeAway"
+)
+
+// VolumeMoveStatus is the journal. An intent is written here before it is acted on.
+type VolumeMoveStatus struct {
+	Phase Phase `json:"phase,omitempty"`
+	Step  Step  `json:"step,omitempty"`
+	// Message says what the move waits for, or why it ended as it did.
+	Message    string        `json:"message,omitempty"`
+	SourceNode string        `json:"sourceNode,omitempty"`
+	Volumes    []MovedVolume `json:"volumes,omitempty"`
+	// Warnings are from preflight.
+	Warnings []string `json:"warnings,omitempty"`
+	// +optional
+	Progress Progress `json:"progress,omitzero"`
+	// +optional
+	Passes Passes `json:"passes,omitzero"`
+	// ExpectedDowntime is that of a cutover now, but for the time that the pods take to stop and start.
+	ExpectedDowntime *metav1.Duration `json:"expectedDowntime,omitempty"`
+	// LastError is the latest fault, which may have passed.
+	LastError *Fault `json:"lastError,omitempty"`
+
+	// Fence is set from the start of a cutover, until it is given up.
+	Fence *Fence `json:"fence,omitempty"`
+	// CutoverRequests is the value of spec.cutoverRequests that was last acted on.
+	CutoverRequests int64 `json:"cutoverRequests,omitempty"`
+	// Abandoned says why the last cutover was given up. The next must be asked for.
+	Abandoned string `json:"abandoned,omitempty"`
+	// CommittedAt is the point after which the move only goes forward.
+	CommittedAt *metav1.Time `json:"committedAt,omitempty"`
+	// Downtime runs from the fence until the workload was ready again.
+	Downtime *metav1.Duration `json:"downtime,omitempty"`
+	// Pods are those that used the new volumes when the move ended.
+	Pods []string `json:"pods,omitempty"`
+	// Abort is set once the move is being undone.
+	Abort *Abort `json:"abort,omitempty"`
+
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Progress adds up the Transfers of a move.
+type Progress struct {
+	// State is what the agents are doing.
+	State string `json:"state,omitempty"`
+	// DoneBytes of TotalBytes have been dealt with in this pass.
+	DoneBytes  int64 `json:"doneBytes,omitempty"`
+	TotalBytes int64 `json:"totalBytes,omitempty"`
+	SentBytes  int64 `json:"sentBytes,omitempty"`
+	Resumes    int64 `json:"resumes,omitempty"`
+	// BytesPerSecond is how fast DoneBytes has been growing lately.
+	BytesPerSecond int64 `json:"bytesPerSecond,omitempty"`
+	// Summary is for the column of kubectl get.
+	Summary string `json:"summary,omitempty"`
+}
+
+// Left is how long this pass will take at its present rate, or 0 if that is not known.
+func (p Progress) Left() time.Duration {
+	const longest = 1e8 // seconds
+	if p.BytesPerSecond <= 0 || p.DoneBytes >= p.TotalBytes {
+		return 0
+	}
+	return time.Duration(min((p.TotalBytes-p.DoneBytes)/p.BytesPerSecond+1, longest)) * time.Second
+}
+
+// Fault is something that went wrong, and when that was first seen.
+type Fault struct {
+	Message string      `json:"message"`
+	At      metav1.Time `json:"at"`
+}
+
+// Passes is what the decision to cut over rests on.
+type Passes struct {
+	// Round is the pass that has been ordered, and Ended the last that has ended.
+	Round   int64        `json:"round,omitempty"`
+	Ended   int64        `json:"ended,omitempty"`
+	EndedAt *metav1.Time `json:"endedAt,omitempty"`
+	// Last is how long that one took.
+	// +optional
+	Last metav1.Duration `json:"last,omitzero"`
+	// Converged means that passes have stopped getting shorter.
+	Converged bool `json:"converged,omitempty"`
+}
+
+// Fence is one attempt at a cutover.
+type Fence struct {
+	// Number is also the round of its final pass, so a seal from another fence commits nothing.
+	Number    int64            `json:"number"`
+	StartedAt metav1.MicroTime `json:"startedAt"`
+	// Pods is the number that were using the claims, and will be replaced.
+	Pods int32 `json:"pods,omitempty"`
+	// Idle means that no pod waits for a volume that can be read only behind the
+	// fence. Until one does, that is no downtime, and StartedAt does not count.
+	Idle bool `json:"idle,omitempty"`
+}
+
+// Abort is the decision to undo a move.
+type Abort struct {
+	// Phase is Failed or Cancelled.
+	Phase   Phase  `json:"phase"`
+	Message string `json:"message"`
+	// KeepCopy leaves the destination alone, since it may hold data that is nowhere else.
+	KeepCopy bool `json:"keepCopy,omitempty"`
+}
+
+// AtRest reports whether a move has nothing to do until its spec changes.
+func (m *VolumeMove) AtRest() bool {
+	return m.Status.Step == StepDone || m.Status.Step == StepKeepOld && !m.WantsCleanup()
+}
+
+// WantsCleanup reports whether a cleanup has been asked for. A request that was
+// refused is spent: it must not go ahead some other day.
+func (m *VolumeMove) WantsCleanup() bool {
+	c := meta.FindStatusCondition(m.Status.Conditions, ConditionCleanedUp)
+	return m.Spec.Cleanup && (c == nil || c.Reason != ReasonRefused || c.ObservedGeneration != m.Generation)
+}
+
+// CleanedUp reports whether the copy that is not in use has been deleted.
+func (m *VolumeMove) CleanedUp() bool {
+	return meta.IsStatusConditionTrue(m.Status.Conditions, ConditionCleanedUp)
+}
+
+// KeepsOldCopy reports whether a move has succeeded, and its source still takes space.
+func (m *VolumeMove) KeepsOldCopy() bool {
+	return m.Status.Phase == Succeeded && len(m.Status.Volumes) > 0 && !m.CleanedUp()
+}
+
+// OldCopyBytes is the size of the data that a cleanup would delete, without its holes.
+func (m *VolumeMove) OldCopyBytes() (bytes int64) {
+	for _, v := range m.Status.Volumes {
+		if m.KeepsOldCopy() && v.ReusedBy == "" && v.Result != nil {
+			bytes += v.Result.StoredBytes
+		}
+	}
+	return bytes
+}
+
+// Journal returns the journal of a claim, or nil.
+func (m *VolumeMove) Journal(claim string) *MovedVolume {
+	for i := range m.Status.Volumes {
+		if m.Status.Volumes[i].Claim == claim {
+			return &m.Status.Volumes[i]
+		}
+	}
+	return nil
+}

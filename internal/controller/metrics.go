@@ -1,0 +1,96 @@
+package controller
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"volume-mover/internal/api"
+)
+
+const scrapeLimit = 5 * time.Second
+
+// moveMetric is one figure of every move.
+type moveMetric struct {
+	*prometheus.Desc
+	kind  prometheus.ValueType
+	value func(*api.VolumeMove) float64
+}
+
+func ofMoves(name, help string, kind prometheus.ValueType, value func(*api.VolumeMove) float64) moveMetric {
+	return moveMetric{prometheus.NewDesc("mover_move_"+name, help, []string{"move"}, nil), kind, value}
+}
+
+var (
+	moveInfo  = prometheus.NewDesc("mover_move_info", "Always 1.", []string{"move", "claim_namespace", "source_node", "target_node", "phase"}, nil)
+	drainInfo = prometheus.NewDesc("mover_drain_info", "Always 1.", []string{"drained_node", "phase"}, nil)
+
+	moveMetrics = []moveMetric{
+		ofMoves("paused", "1 while the move is paused.", prometheus.GaugeValue, func(m *api.VolumeMove) float64 {
+			if meta.IsStatusConditionTrue(m.Status.Conditions, api.ConditionPaused) {
+				return 1
+			}
+			return 0
+		}),
+		ofMoves("pass_bytes", "Bytes that the current pass has to deal with.", prometheus.GaugeValue,
+			func(m *api.VolumeMove) float64 { return float64(m.Status.Progress.TotalBytes) }),
+		ofMoves("pass_done_bytes", "Bytes that the current pass has dealt with.", prometheus.GaugeValue,
+			func(m *api.VolumeMove) float64 { return float64(m.Status.Progress.DoneBytes) }),
+		ofMoves("sent_bytes_total", "Bytes sent, compressed, over all passes.", prometheus.CounterValue,
+			func(m *api.VolumeMove) float64 { return float64(m.Status.Progress.SentBytes) }),
+		ofMoves("resumes_total", "Faults that the copy has resumed from.", prometheus.CounterValue,
+			func(m *api.VolumeMove) float64 { return float64(m.Status.Progress.Resumes) }),
+		ofMoves("fenced_seconds", "How long the cutover that is under way has had the workload down.", prometheus.GaugeValue,
+			func(m *api.VolumeMove) float64 {
+				if fence := m.Status.Fence; fence != nil && !fence.Idle && !m.Status.Phase.Ended() {
+					return time.Since(fence.StartedAt.Time).Seconds()
+				}
+				return 0
+			}),
+		ofMoves("downtime_seconds", "The downtime of a move that has succeeded.", prometheus.GaugeValue, func(m *api.VolumeMove) float64 {
+			if m.Status.Downtime == nil {
+				return 0
+			}
+			return m.Status.Downtime.Seconds()
+		}),
+		ofMoves("old_copy_bytes", "The size of the old copy that a cleanup would delete.", prometheus.GaugeValue,
+			func(m *api.VolumeMove) float64 { return float64(m.OldCopyBytes()) }),
+	}
+)
+
+// collector reads the journals. Every replica has one, so that a fence shows when no replica leads.
+type collector struct{ cached client.Reader }
+
+func (collector) Describe(descriptions chan<- *prometheus.Desc) {
+	descriptions <- moveInfo
+	descriptions <- drainInfo
+	for _, metric := range moveMetrics {
+		descriptions <- metric.Desc
+	}
+}
+
+func (c collector) Collect(metrics chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeLimit)
+	defer cancel()
+	var moves api.VolumeMoveList
+	if err := c.cached.List(ctx, &moves, client.UnsafeDisableDeepCopy); err != nil {
+		metrics <- prometheus.NewInvalidMetric(moveInfo, err)
+	}
+	for i := range moves.Items {
+		m := &moves.Items[i]
+		metrics <- prometheus.MustNewConstMetric(moveInfo, prometheus.GaugeValue, 1, m.Name, m.Spec.Namespace, m.Status.SourceNode, m.Spec.TargetNode, string(m.Status.Phase))
+		for _, metric := range moveMetrics {
+			metrics <- prometheus.MustNewConstMetric(metric.Desc, metric.kind, metric.value(m), m.Name)
+		}
+	}
+	var drains api.NodeDrainList
+	if err := c.cached.List(ctx, &drains, client.UnsafeDisableDeepCopy); err != nil {
+		metrics <- prometheus.NewInvalidMetric(drainInfo, err)
+	}
+	for _, d := range drains.Items {
+		metrics <- prometheus.MustNewConstMetric(drainInfo, prometheus.GaugeValue, 1, d.Name, string(d.Status.Phase))
+	}
+}

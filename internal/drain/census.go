@@ -1,0 +1,107 @@
+package drain
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"volume-mover/internal/api"
+	"volume-mover/internal/preflight"
+)
+
+// claim is one that has its data on the node, or may have.
+type claim struct {
+	*corev1.PersistentVolumeClaim
+	bytes int64
+	// measured is false if bytes is only what the claim asks for.
+	measured bool
+}
+
+func (c claim) in(g api.DrainGroup) bool {
+	return g.Namespace == c.Namespace && slices.Contains(g.Claims, c.Name)
+}
+
+// volumes lists those whose data may go with the node.
+func (p planner) volumes() (found []*corev1.PersistentVolume) {
+	for i := range p.Volumes {
+		if pv := &p.Volumes[i]; preflight.Reaches(p.node, pv) && !preflight.Shared(p.Nodes, pv) && (preflight.Pinned(pv) || preflight.Directory(pv) != "") {
+			found = append(found, pv)
+		}
+	}
+	return found
+}
+
+// claimOf returns the claim that names a volume, even while that is fenced, or nil.
+func (p planner) claimOf(pv *corev1.PersistentVolume) *corev1.PersistentVolumeClaim {
+	for i := range p.Claims {
+		pvc := &p.Claims[i]
+		if pvc.Spec.VolumeName == pv.Name && pvc.Status.Phase != corev1.ClaimPending && pvc.Labels[api.MoveLabel] == "" {
+			return pvc
+		}
+	}
+	return nil
+}
+
+func (p planner) users(pv *corev1.PersistentVolume) []corev1.Pod {
+	pvc := p.claimOf(pv)
+	if pvc == nil {
+		return nil
+	}
+	return preflight.Users(preflight.InNamespace(p.Pods, pvc.Namespace), []string{pvc.Name})
+}
+
+// isOldCopy reports whether a volume is a spare, of a claim that lives on elsewhere.
+func (p planner) isOldCopy(pv *corev1.PersistentVolume) bool {
+	move := preflight.Find(p.Moves, pv.Labels[api.MoveLabel])
+	if move == nil || !preflight.Parked(pv) || move.Status.CommittedAt == nil || move.Status.Abort != nil {
+		return false
+	}
+	return slices.ContainsFunc(move.Status.Volumes, func(v api.MovedVolume) bool {
+		live := preflight.Find(preflight.InNamespace(p.Claims, move.Spec.Namespace), v.Claim)
+		return v.OldVolume == pv.Name && live != nil && live.Status.Phase == corev1.ClaimBound && live.Spec.VolumeName != pv.Name
+	})
+}
+
+// seenEmpty reports whether the agent found no directory, or nothing in it.
+func (p planner) seenEmpty(pv *corev1.PersistentVolume) bool {
+	answer := p.answers.Directory(pv.Name)
+	return answer != nil && answer.Error == "" && (answer.Pin == "" || answer.Empty)
+}
+
+// elsewhere reports whether a directory that any node could have is known not to be this one's.
+func (p planner) elsewhere(pv *corev1.PersistentVolume) bool {
+	if len(preflight.NodesOf(p.Nodes, pv)) == 1 {
+		return false
+	}
+	users := slices.DeleteFunc(p.users(pv), func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" })
+	return !slices.ContainsFunc(users, func(pod corev1.Pod) bool { return pod.Spec.NodeName == p.node.Name }) && (len(users) > 0 || p.seenEmpty(pv))
+}
+
+// census sorts the node's volumes into claims to move, and the rest.
+func (p planner) census() (claims []claim, remains []api.Remain) {
+	for _, pv := range p.volumes() {
+		switch pvc := p.claimOf(pv); {
+		case p.elsewhere(pv) || p.isOldCopy(pv):
+		case pvc == nil && p.seenEmpty(pv) && pv.Status.Phase == corev1.VolumeAvailable:
+		case pvc == nil:
+			remains = append(remains, api.Remain{
+				What: fmt.Sprintf("volume %s has no claim, and may hold data", pv.Name), Advice: "delete it, or bind a claim to it and drain again", Live: true,
+			})
+		case preflight.Ephemeral(pvc):
+			remains = append(remains, api.Remain{What: fmt.Sprintf("claim %s/%s is ephemeral", pvc.Namespace, pvc.Name), Advice: "it is deleted with its pod"})
+		default:
+			c := claim{PersistentVolumeClaim: pvc, bytes: pvc.Spec.Resources.Requests.Storage().Value()}
+			if answer := p.answers.Directory(pv.Name); answer != nil && answer.Error == "" && answer.Pin != "" {
+				c.bytes, c.measured = answer.Bytes, true
+			}
+			claims = append(claims, c)
+		}
+	}
+	for _, move := range p.Moves {
+		if move.Spec.TargetNode == p.node.Name && !move.Status.Phase.Ended() {
+			remains = append(remains, api.Remain{What: "move " + move.Name + " is bringing data to the node", Advice: "cancel it", Live: true})
+		}
+	}
+	return claims, remains
+}
