@@ -2,6 +2,10 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 ARCH    ?= $(shell go env GOARCH)
 BINDIR  ?= $(or $(shell go env GOBIN),$(shell go env GOPATH)/bin)
 
+# What `make dist` and `make push` build for.
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
+RELEASE   ?= dist/release
+
 ROUNDS   ?= 200
 SEED     ?= 1
 FUZZTIME ?= 1m
@@ -11,24 +15,44 @@ BENCH    ?= wan lan passes neighbour scale downtime
 export CGO_ENABLED := 0
 BUILD := go build -trimpath -ldflags '-s -w -X volume-mover/internal/version.stamped=$(VERSION)'
 # mover-agent is for Linux only.
-PROGRAMS = $(if $(filter linux,$(shell go env GOOS)),./cmd/...,./cmd/mover-ctl)
+programs = $(if $(filter linux%,$1),./cmd/...,./cmd/mover-ctl)
+# Under these names mover-ctl is a kubectl plugin, and its completion.
+link_plugin = for name in kubectl-mover kubectl_complete-mover; do ln -sf mover-ctl $1/$$name; done
+IMAGE_DIRS = $(addprefix dist/,$(filter linux-%,$(PLATFORMS)))
 RACE = $(if $(shell command -v $$(go env CC)),CGO_ENABLED=1 go test -race,go test) -trimpath
 
 LINT           := bin/tools/golangci-lint-v2.12.2
 CONTROLLER_GEN := bin/tools/controller-gen-v0.22.0
 
-.PHONY: build install image demo demo-cluster test test-root chaos fuzz e2e e2e-full bench bench-quick lint generate clean
+.PHONY: build install image push dist FORCE demo demo-cluster test test-root chaos fuzz e2e e2e-full bench bench-quick lint generate clean
 
 build: ## Write mover-ctl and mover-agent to bin/
-	$(BUILD) -o bin/ $(PROGRAMS)
+	$(BUILD) -o bin/ $(call programs,$(shell go env GOOS))
 
-install: build ## Copy them to BINDIR
+install: build ## Copy them to BINDIR, with the kubectl plugin
 	install -d '$(BINDIR)'
 	install bin/mover-* '$(BINDIR)'
+	$(call link_plugin,'$(BINDIR)')
 
-image: ## Write dist/image.tar, tagged volume-mover:dev
-	GOOS=linux GOARCH=$(ARCH) $(BUILD) -o dist/linux-$(ARCH)/ ./cmd/...
-	go run -trimpath ./tools/image -o dist/image.tar -arch $(ARCH) dist/linux-$(ARCH)/mover-agent dist/linux-$(ARCH)/mover-ctl
+$(addprefix dist/,$(sort $(PLATFORMS) linux-$(ARCH))): dist/%: FORCE
+	GOOS=$(firstword $(subst -, ,$*)) GOARCH=$(lastword $(subst -, ,$*)) $(BUILD) -o $@/ $(call programs,$*)
+
+image: dist/linux-$(ARCH) ## Write dist/image.tar, tagged volume-mover:dev
+	go run -trimpath ./tools/image -docker dist/image.tar $<
+
+push: $(if $(IMAGE),$(IMAGE_DIRS)) ## Push the image, for all its architectures, as IMAGE=REGISTRY/NAME:TAG
+	@go run -trimpath ./tools/image -push -tag "$$IMAGE" $(IMAGE_DIRS)
+
+dist: $(addprefix dist/,$(PLATFORMS)) ## Write an archive for each of PLATFORMS, the image and their checksums to RELEASE
+	mkdir -p '$(RELEASE)' && rm -rf '$(RELEASE)'/volume-mover-*
+	set -e; for platform in $(PLATFORMS); do \
+		name=volume-mover-$(VERSION)-$$platform; dir='$(RELEASE)'/$$name; \
+		mkdir "$$dir"; cp -R dist/$$platform/mover-* README.md docs deploy "$$dir"; rm "$$dir"/deploy/daemonset/*.go; \
+		case $$platform in windows-*) ;; *) $(call link_plugin,"$$dir") ;; esac; \
+		tar -C '$(RELEASE)' -czf "$$dir.tar.gz" $$name; rm -r "$$dir"; \
+	done
+	go run -trimpath ./tools/image -oci '$(RELEASE)/volume-mover-$(VERSION)-image.tar' $(IMAGE_DIRS)
+	cd '$(RELEASE)' && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) volume-mover-* >SHA256SUMS
 
 demo: build ## Copy a directory (DIR=) between two agents, killing one on the way
 	@go run -trimpath ./tools/demo -bin bin -dir "$$DIR"
@@ -74,10 +98,12 @@ lint: $(LINT) $(CONTROLLER_GEN) ## Formatting, vet, golangci-lint, and stale gen
 	GOFLAGS="$$GOFLAGS -trimpath" $(LINT) run
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && \
 		$(CONTROLLER_GEN) object crd paths=./internal/api output:crd:dir="$$fresh/crds" output:object:dir="$$fresh" && \
-		diff -r "$$fresh/crds" deploy/daemonset/crds && diff "$$fresh"/zz_*.go internal/api/zz_*.go || { echo "run make generate"; exit 1; }
+		diff -r "$$fresh/crds" deploy/daemonset/crds && diff "$$fresh"/zz_*.go internal/api/zz_*.go && \
+		go run -trimpath ./tools/reference | diff - docs/commands.md || { echo "run make generate"; exit 1; }
 
-generate: $(CONTROLLER_GEN) ## Rewrite the CRDs and deep copies from internal/api
+generate: $(CONTROLLER_GEN) ## Rewrite the CRDs and deep copies from internal/api, and docs/commands.md
 	$(CONTROLLER_GEN) object crd paths=./internal/api output:crd:dir=deploy/daemonset/crds
+	go run -trimpath ./tools/reference >docs/commands.md
 
 clean:
 	rm -rf bin dist

@@ -1,5 +1,6 @@
-# `mover-ctl install` replaces the image and the roots. With kustomize, patch them:
-# each root is an argument, a mount at the same path, and a volume named root-N.
+# `mover-ctl install` and the chart replace the image and the roots. With kustomize, patch
+# them: each root is an argument, a mount at the same path, and a volume named root-N.
+# The chart expects the root to come last in each of those lists.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -14,6 +15,7 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: mover-agent}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "7444"}
     spec:
       serviceAccountName: mover-agent
       priorityClassName: system-node-critical
@@ -54,7 +56,9 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            requests: {cpu: 10m, memory: 64Mi}
+            # An idle agent has about 20 MiB, and a busy one was measured at up to 130.
+            # There is no limit: the page cache counts too, and a throttled final pass is downtime.
+            requests: {cpu: 50m, memory: 128Mi}
           securityContext:
             runAsUser: 0
             allowPrivilegeEscalation: false

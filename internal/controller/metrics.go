@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"volume-mover/internal/api"
+	"volume-mover/internal/version"
 )
 
 const scrapeLimit = 5 * time.Second
@@ -25,6 +26,7 @@ func ofMoves(name, help string, kind prometheus.ValueType, value func(*api.Volum
 }
 
 var (
+	ownInfo   = prometheus.NewDesc("mover_controller_info", "Always 1.", []string{"version"}, nil)
 	moveInfo  = prometheus.NewDesc("mover_move_info", "Always 1.", []string{"move", "claim_namespace", "source_node", "target_node", "phase"}, nil)
 	drainInfo = prometheus.NewDesc("mover_drain_info", "Always 1.", []string{"drained_node", "phase"}, nil)
 
@@ -65,6 +67,7 @@ var (
 type collector struct{ cached client.Reader }
 
 func (collector) Describe(descriptions chan<- *prometheus.Desc) {
+	descriptions <- ownInfo
 	descriptions <- moveInfo
 	descriptions <- drainInfo
 	for _, metric := range moveMetrics {
@@ -75,6 +78,7 @@ func (collector) Describe(descriptions chan<- *prometheus.Desc) {
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeLimit)
 	defer cancel()
+	metrics <- prometheus.MustNewConstMetric(ownInfo, prometheus.GaugeValue, 1, version.String())
 	var moves api.VolumeMoveList
 	if err := c.cached.List(ctx, &moves, client.UnsafeDisableDeepCopy); err != nil {
 		metrics <- prometheus.NewInvalidMetric(moveInfo, err)

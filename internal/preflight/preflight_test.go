@@ -254,7 +254,7 @@ func TestVolumesThatShareADiskMustFitTogether(t *testing.T) {
 		{Bytes: 1000, FreeBytes: 800, Inodes: 9, FreeInodes: 7}: "needs 8 inodes",
 	} {
 		places := api.SurveyStatus{Directories: []api.DirectoryAnswer{{Name: "a", Empty: true, Disk: disk}, {Name: "b", Empty: true, Disk: disk}}}
-		if problems, _ := plan.CheckAnswers(api.VolumeMoveSpec{KeepFree: 15}, data, places); complaint != "" {
+		if problems, _ := plan.CheckAnswers(api.VolumeMoveSpec{Method: api.Method{KeepFree: 15}}, data, places); complaint != "" {
 			expectOneRefusal(t, problems, complaint)
 		} else if len(problems) > 0 {
 			t.Errorf("%+v: %v", disk, problems)

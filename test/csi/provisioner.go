@@ -46,11 +46,12 @@ func provision(ctx context.Context, node string) error {
 func (p provisioner) follow(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	claims, err := p.CoreV1().PersistentVolumeClaims("").Watch(ctx, metav1.ListOptions{})
+	cached := metav1.ListOptions{ResourceVersion: "0"} // for any newer, the API server needs more of etcd than 3.4 can do
+	claims, err := p.CoreV1().PersistentVolumeClaims("").Watch(ctx, cached)
 	if err != nil {
 		return err
 	}
-	volumes, err := p.CoreV1().PersistentVolumes().Watch(ctx, metav1.ListOptions{})
+	volumes, err := p.CoreV1().PersistentVolumes().Watch(ctx, cached)
 	for err == nil {
 		var event watch.Event
 		select {

@@ -29,7 +29,7 @@ import (
 const (
 	moverCtl   = "../../bin/mover-ctl"
 	volumeRoot = "/opt/local-path-provisioner"
-	patience   = 4 * time.Minute
+	patience   = 100 * time.Second
 )
 
 var (
@@ -77,23 +77,29 @@ func setUp() (err error) {
 	if err := workload.BuildImage(archive, driver); err != nil {
 		return err
 	}
-	if err := errors.Join(hosts.Load(archive), hosts.Load("../../dist/image.tar")); err != nil {
+	if err := hosts.Load(archive); err != nil {
+		return err
+	}
+	if _, err := output(exec.Command("kubectl", "apply", "-f", "testdata/storage.yaml")); err != nil {
+		return err
+	}
+	if err := installForTests(); err != nil {
+		return err
+	}
+	_, err = output(exec.Command("kubectl", "rollout", "status", "-n", "kube-system", "daemonset/loop-csi", "--timeout=3m"))
+	return err
+}
+
+func installForTests() error {
+	if err := hosts.Load("../../dist/image.tar"); err != nil {
 		return err
 	}
 	// On a cluster that is reused, the pods have the image of the last run.
 	if err := core.CoreV1().Pods(api.Namespace).DeleteCollection(context.Background(), metav1.DeleteOptions{}, list); err != nil {
 		return err
 	}
-	for _, command := range [][]string{
-		{"kubectl", "apply", "-f", "testdata/storage.yaml"},
-		{moverCtl, "install", "--csi", "--root", staticRoot, "--root", hostRoot},
-		{"kubectl", "rollout", "status", "-n", "kube-system", "daemonset/loop-csi", "--timeout=3m"},
-	} {
-		if _, err := output(exec.Command(command[0], command[1:]...)); err != nil {
-			return err
-		}
-	}
-	return nil
+	_, err := output(exec.Command(moverCtl, "install", "--image", "volume-mover:dev", "--csi", "--root", staticRoot, "--root", hostRoot))
+	return err
 }
 
 func ctl(t *testing.T, args ...string) harness.Result {

@@ -1,0 +1,26 @@
+# Example rules for Prometheus. Both replicas of the controller report every move, hence `max by`.
+groups:
+  - name: volume-mover
+    rules:
+      - alert: VolumeMoveStalled
+        expr: |
+          max by (move) (mover_move_info{phase=~"Pending|Provisioning|Copying"})
+            and on (move) max by (move) (mover_move_paused) == 0
+            and on (move) max by (move) (changes(mover_move_pass_done_bytes[10m]) + changes(mover_move_sent_bytes_total[10m])) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The move {{ $labels.move }} makes no progress. Run `mover-ctl transfer status {{ $labels.move }}`.
+      - alert: VolumeFencedTooLong
+        # Longer than the default --max-downtime, after which the fence should have been lifted.
+        expr: max by (move) (mover_move_fenced_seconds) > 360
+        labels: {severity: critical}
+        annotations:
+          summary: The move {{ $labels.move }} keeps its workload down. Run `mover-ctl transfer status {{ $labels.move }}`.
+      - alert: VolumeMoverControllerDown
+        # Only a controller lifts a fence, and the rules above need its metrics.
+        expr: absent(mover_controller_info)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No controller of volume-mover is being scraped. Run `mover-ctl doctor`.

@@ -1,0 +1,46 @@
+{{/* Each of these changes a pod's spec in place, as its twin in internal/install does. */}}
+
+{{- define "mover.image" }}
+  {{- $container := first .pod.containers }}
+  {{- if ne (trim .values.image) $container.image }}
+    {{- $_ := set $container "image" (trim .values.image) }}
+    {{- $_ := set $container "imagePullPolicy" "IfNotPresent" }}
+  {{- end }}
+{{- end }}
+
+{{- define "mover.mount" }}
+  {{- range list "/dev" "/etc" "/proc" "/run" "/sys" "/usr/local/bin" "/var/run" "/var/lib/volume-mover" }}
+    {{- $dir := printf "%s/" (trimSuffix "/" $.dir) }}
+    {{- if or (hasPrefix $dir (printf "%s/" .)) (hasPrefix (printf "%s/" .) $dir) }}
+      {{- fail (printf "%q overlaps %s, which the agent needs for itself; name the directory that holds the volumes" $.dir .) }}
+    {{- end }}
+  {{- end }}
+  {{- $agent := first .pod.containers }}
+  {{- $_ := set $agent "args" (append $agent.args (printf "%s=%s" .flag (replace "$" "$$" .dir))) }}
+  {{- $_ := set $agent "volumeMounts" (append $agent.volumeMounts (dict "name" .name "mountPath" .dir "mountPropagation" "HostToContainer")) }}
+  {{- $_ := set .pod "volumes" (append .pod.volumes (dict "name" .name "hostPath" (dict "path" .dir "type" .type))) }}
+{{- end }}
+
+{{- define "mover.agent" }}
+  {{- $agent := first .pod.containers }}
+  {{- /* The last of each list is the default root. */}}
+  {{- $_ := set $agent "args" (initial $agent.args) }}
+  {{- $_ := set $agent "volumeMounts" (initial $agent.volumeMounts) }}
+  {{- $_ := set .pod "volumes" (initial .pod.volumes) }}
+  {{- $roots := list }}
+  {{- range .values.roots }}
+    {{- $roots = append $roots (clean (trim .)) }}
+  {{- end }}
+  {{- range $i, $root := uniq $roots }}
+    {{- include "mover.mount" (dict "pod" $.pod "name" (printf "root-%d" $i) "flag" "--root" "dir" $root "type" "DirectoryOrCreate") }}
+  {{- end }}
+  {{- if .values.csi }}
+    {{- $dir := clean (printf "%s/pods" (trim .values.kubeletDir)) }}
+    {{- include "mover.mount" (dict "pod" .pod "name" "kubelet-pods" "flag" "--kubelet-pods" "dir" $dir "type" "Directory") }}
+  {{- end }}
+  {{- if .values.trustedXattrs }}
+    {{- $security := $agent.securityContext }}
+    {{- $_ := set $security.capabilities "add" (append $security.capabilities.add "SYS_ADMIN") }}
+    {{- $_ := unset $security "allowPrivilegeEscalation" }}
+  {{- end }}
+{{- end }}

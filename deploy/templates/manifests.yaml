@@ -1,0 +1,16 @@
+{{- range (.Files.Get "daemonset/kustomization.yaml" | fromYaml).resources }}
+  {{- range $.Files.Get (printf "daemonset/%s" .) | splitList "\n---\n" }}
+    {{- $object := fromYaml . }}
+    {{- if has $object.kind (list "DaemonSet" "Deployment") }}
+      {{- include "mover.image" (dict "pod" $object.spec.template.spec "values" $.Values) }}
+    {{- end }}
+    {{- if eq $object.kind "DaemonSet" }}
+      {{- include "mover.agent" (dict "pod" $object.spec.template.spec "values" $.Values) }}
+    {{- end }}
+    {{- /* A release cannot own the namespace that it is kept in. */}}
+    {{- if not (and (eq $object.kind "Namespace") (eq $object.metadata.name $.Release.Namespace)) }}
+---
+{{ toYaml $object }}
+    {{- end }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,10 @@
+# The default is never pulled: import the image's archive on every node, or name your own copy.
+image: volume-mover:dev
+# The host directories that hold volumes. `mover-ctl doctor` names any that is missing.
+roots:
+  - /opt/local-path-provisioner
+# Lets the agents reach CSI and NFS volumes, through the pods directory below kubeletDir.
+csi: false
+kubeletDir: /var/lib/kubelet
+# Gives the agents CAP_SYS_ADMIN, to copy trusted.* attributes.
+trustedXattrs: false

@@ -1,0 +1,38 @@
+# For `promtool test rules`.
+rule_files: [../../../deploy/alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'mover_move_info{move="stalled",phase="Copying"}', values: 1x40}
+      - {series: 'mover_move_paused{move="stalled"}', values: 0x40}
+      - {series: 'mover_move_pass_done_bytes{move="stalled"}', values: 0+5x5 25x34}
+      - {series: 'mover_move_sent_bytes_total{move="stalled"}', values: 0+5x5 25x34}
+      - {series: 'mover_move_info{move="flowing",phase="Copying"}', values: 1x40}
+      - {series: 'mover_move_paused{move="flowing"}', values: 0x40}
+      - {series: 'mover_move_pass_done_bytes{move="flowing"}', values: 0+5x40}
+      - {series: 'mover_move_sent_bytes_total{move="flowing"}', values: 7x40}
+      - {series: 'mover_move_info{move="paused",phase="Copying"}', values: 1x40}
+      - {series: 'mover_move_paused{move="paused"}', values: 1x40}
+      - {series: 'mover_move_pass_done_bytes{move="paused"}', values: 7x40}
+      - {series: 'mover_move_sent_bytes_total{move="paused"}', values: 7x40}
+      - {series: 'mover_move_fenced_seconds{move="fenced"}', values: 0+60x40}
+      - {series: mover_controller_info, values: 1x10}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: VolumeFencedTooLong}
+      - {eval_time: 10m, alertname: VolumeMoverControllerDown}
+      - {eval_time: 15m, alertname: VolumeMoveStalled}
+      - eval_time: 7m
+        alertname: VolumeFencedTooLong
+        exp_alerts:
+          - exp_labels: {severity: critical, move: fenced}
+            exp_annotations: {summary: The move fenced keeps its workload down. Run `mover-ctl transfer status fenced`.}
+      - eval_time: 30m
+        alertname: VolumeMoveStalled
+        exp_alerts:
+          - exp_labels: {severity: warning, move: stalled}
+            exp_annotations: {summary: The move stalled makes no progress. Run `mover-ctl transfer status stalled`.}
+      - eval_time: 30m
+        alertname: VolumeMoverControllerDown
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: No controller of volume-mover is being scraped. Run `mover-ctl doctor`.}
