@@ -30,7 +30,7 @@ spec:
     - expression: variables.ended || !variables.needed
       reason: Forbidden
       messageExpression: >-
-        'the move ' + string(params.metadata.name) + ' needs this node; wait for it, or run `mover-ctl transfer cancel ' +
+        'the move ' + string(params.metadata.name) + ' needs this node; wait for it to end, or see `mover-ctl transfer status ' +
         string(params.metadata.name) + '`. To delete the node all the same, first run `kubectl annotate node ' +
         string(variables.node) + ' mover.storage/allow-delete=true`'
 ---

@@ -23,7 +23,8 @@ const (
 	MoveLabel = "mover.storage/move"
 	// DrainLabel holds the UID of the NodeDrain that made a VolumeMove.
 	DrainLabel = "mover.storage/drain"
-	// OverwrittenAnnotation marks an old copy that a later move has written to, so that it is no longer a consistent one.
+	// OverwrittenAnnotation marks an old copy that is no longer whole. It names the later move that
+	// wrote to it, or its own if a cleanup has begun.
 	OverwrittenAnnotation = "mover.storage/overwritten-by"
 )
 

@@ -100,7 +100,8 @@ type MovedVolume struct {
 	Helper string `json:"helper"`
 	// OldVolume names the PersistentVolume that keeps the old copy after the commit.
 	OldVolume string `json:"oldVolume"`
-	// TargetPin identifies the destination directory, if it was there before the copy.
+	// SourcePin and TargetPin identify the two directories, if they could be seen before the copy.
+	SourcePin string `json:"sourcePin,omitempty"`
 	TargetPin string `json:"targetPin,omitempty"`
 	// UnusedSince is set while no pod has, or wants, a source that must be mounted to be read.
 	UnusedSince *metav1.Time `json:"unusedSince,omitempty"`

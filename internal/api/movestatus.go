@@ -77,6 +77,8 @@ type VolumeMoveStatus struct {
 	Message    string        `json:"message,omitempty"`
 	SourceNode string        `json:"sourceNode,omitempty"`
 	Volumes    []MovedVolume `json:"volumes,omitempty"`
+	// HostPaths are directories of the source that the pods could write to, and that do not move.
+	HostPaths []string `json:"hostPaths,omitempty"`
 	// Warnings are from preflight.
 	Warnings []string `json:"warnings,omitempty"`
 	// +optional

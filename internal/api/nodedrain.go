@@ -47,8 +47,11 @@ type NodeDrainSpec struct {
 	// +kubebuilder:validation:Maximum=32
 	// +kubebuilder:default=1
 	Parallel int32 `json:"parallel,omitempty"`
-	// IgnoreDaemonSets takes the host directories of DaemonSets to hold nothing that is needed.
-	IgnoreDaemonSets bool `json:"ignoreDaemonSets,omitempty"`
+	// IgnoreHostPaths are host directories that hold nothing that is still needed.
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=4096
+	// +kubebuilder:validation:items:Pattern=`^/`
+	IgnoreHostPaths []string `json:"ignoreHostPaths,omitempty"`
 
 	Method `json:",inline"`
 

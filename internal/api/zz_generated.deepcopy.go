@@ -372,6 +372,11 @@ func (in *NodeDrainSpec) DeepCopyInto(out *NodeDrainSpec) {
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
+	if in.IgnoreHostPaths != nil {
+		in, out := &in.IgnoreHostPaths, &out.IgnoreHostPaths
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	in.Method.DeepCopyInto(&out.Method)
 }
 
@@ -886,6 +891,11 @@ func (in *VolumeMoveStatus) DeepCopyInto(out *VolumeMoveStatus) {
 		for i := range *in {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
+	}
+	if in.HostPaths != nil {
+		in, out := &in.HostPaths, &out.HostPaths
+		*out = make([]string, len(*in))
+		copy(*out, *in)
 	}
 	if in.Warnings != nil {
 		in, out := &in.Warnings, &out.Warnings

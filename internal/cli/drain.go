@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,9 +24,9 @@ const maxParallel = 32
 
 type drainOptions struct {
 	runFlags
-	targets                  []string
-	parallel                 int32
-	ignoreDaemonSets, cancel bool
+	targets, hostPaths []string
+	parallel           int32
+	cancel             bool
 }
 
 func (a *app) drainCommand() *cobra.Command {
@@ -45,7 +47,7 @@ func (a *app) drainCommand() *cobra.Command {
 	flags.SortFlags = false
 	flags.StringSliceVar(&o.targets, "to-node", nil, "a `NODE` to choose from (repeatable; default: all)")
 	flags.Int32Var(&o.parallel, "parallel", 1, "move `N` groups of claims at once")
-	flags.BoolVar(&o.ignoreDaemonSets, "ignore-daemonsets", false, "do not count DaemonSets' host directories as live data")
+	flags.StringArrayVar(&o.hostPaths, "ignore-host-path", nil, "a host `DIR` that holds nothing that is still needed (repeatable)")
 	flags.BoolVar(&o.cancel, "cancel", false, "undo the moves that are not committed, and the cordon")
 	o.addTo(flags)
 	cmd.MarkFlagsMutuallyExclusive("cancel", "dry-run")
@@ -54,7 +56,7 @@ func (a *app) drainCommand() *cobra.Command {
 }
 
 func (o drainOptions) describe(arg string) (d *api.NodeDrain, err error) {
-	d = &api.NodeDrain{Spec: api.NodeDrainSpec{Parallel: o.parallel, IgnoreDaemonSets: o.ignoreDaemonSets, Method: o.method()}}
+	d = &api.NodeDrain{Spec: api.NodeDrainSpec{Parallel: o.parallel, Method: o.method()}}
 	if d.Name, err = nodeName(arg); err != nil {
 		return nil, err
 	}
@@ -63,6 +65,12 @@ func (o drainOptions) describe(arg string) (d *api.NodeDrain, err error) {
 			return nil, err
 		}
 		d.Spec.TargetNodes = append(d.Spec.TargetNodes, target)
+	}
+	for _, dir := range o.hostPaths {
+		if !path.IsAbs(dir) {
+			return nil, exit.Usage("--ignore-host-path %q is not an absolute path", dir)
+		}
+		d.Spec.IgnoreHostPaths = append(d.Spec.IgnoreHostPaths, path.Clean(strings.TrimRight(dir, "\r\n")))
 	}
 	d.Spec.TargetNodes = slices.Compact(slices.Sorted(slices.Values(d.Spec.TargetNodes)))
 	switch {
@@ -109,7 +117,7 @@ func (a *app) drain(ctx context.Context, arg string, o drainOptions) error {
 	if d, err = c.followDrain(ctx, d); err != nil {
 		return err
 	}
-	return a.showDrain(ctx, c, d, d.Status.Phase == api.Succeeded || o.cancel)
+	return a.showDrain(ctx, c, d, d.Status.Phase == api.Succeeded || o.cancel && d.Status.Phase == api.Cancelled)
 }
 
 // drainOf returns nil if a node has never been drained.

@@ -52,6 +52,8 @@ func whatStays(d *api.NodeDrain) (lines string) {
 	for _, g := range d.Status.Groups {
 		if g.State == api.GroupBlocked || g.State == api.GroupFailed {
 			lines += paragraph("Stays: ", claimsIn(g)+": "+g.Message+".")
+		} else if g.State == api.GroupMoved && g.Message != "" {
+			lines += paragraph("Note: ", claimsIn(g)+": "+g.Message+".")
 		}
 	}
 	for _, remain := range d.Status.Remains {

@@ -15,6 +15,9 @@ func (a *app) revertCommand() *cobra.Command {
 	var discard, yes bool
 	summary := "Move claims back onto their old copies"
 	cmd := a.onMove("revert", summary, (*api.VolumeMove).KeepsOldCopy, func(ctx context.Context, c *cluster, move *api.VolumeMove) error {
+		if underWay(move) && move.Status.CommittedAt != nil {
+			return fmt.Errorf("move %s is committed, and waits up to 10 minutes for its pods; revert it once `mover-ctl transfer status %[1]s --watch` has ended", move.Name)
+		}
 		if move.Status.Phase != api.Succeeded || len(move.Status.Volumes) == 0 {
 			return fmt.Errorf("move %s is %s and has moved nothing; one that is under way is undone by `mover-ctl transfer cancel %[1]s`", move.Name, phaseOf(move))
 		}

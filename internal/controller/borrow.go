@@ -57,13 +57,21 @@ func (m *move) handBack(ctx context.Context, v *api.MovedVolume, pv *corev1.Pers
 	return m.updateVolume(ctx, pv)
 }
 
-// noteReuse tells the move that left an old copy that it is the live one again.
-func (m *move) noteReuse(ctx context.Context, v *api.MovedVolume) error {
+// keeperOf returns the move whose old copy is a claim's new volume, or nil.
+func (m *move) keeperOf(ctx context.Context, v *api.MovedVolume) (*api.VolumeMove, error) {
+	if v.Origin != api.OriginOldCopy {
+		return nil, nil
+	}
 	before, err := recall[corev1.PersistentVolume](v.NewVolumeBefore)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	object, err := found(m.mover.Moves.Get(ctx, before.Labels[api.MoveLabel], metav1.GetOptions{}))
+	return found(m.mover.Moves.Get(ctx, before.Labels[api.MoveLabel], metav1.GetOptions{}))
+}
+
+// noteReuse tells the move that left an old copy that it is the live one again.
+func (m *move) noteReuse(ctx context.Context, v *api.MovedVolume) error {
+	object, err := m.keeperOf(ctx, v)
 	if object == nil || err != nil {
 		return err
 	}

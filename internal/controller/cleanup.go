@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"volume-mover/internal/api"
 	"volume-mover/rebind"
@@ -66,6 +67,12 @@ func (m *move) deleteOldVolume(ctx context.Context, v *api.MovedVolume, source *
 	if err != nil {
 		return false, err
 	}
+	if t != nil && v.SourcePath != "" && (t.Spec.Source.Node != m.Status.SourceNode || t.Spec.Source.Path != v.SourcePath) {
+		return false, refusal(fmt.Sprintf("transfer %s is not about the old copy; delete volume %s and %s by hand", t.Name, v.OldVolume, v.Source()))
+	}
+	if err := m.markSpoilt(ctx, v); err != nil {
+		return false, err
+	}
 	reclaimed := (v.Deleter == "" || v.Deleter == api.DeleterProvisioner) && (source != nil || v.SourceShared)
 	if reclaimed {
 		if gone, err := m.rebinder.Reclaim(ctx, v.OldVolume); !gone {
@@ -91,6 +98,16 @@ func (m *move) deleteOldVolume(ctx context.Context, v *api.MovedVolume, source *
 		return false, err
 	}
 	return m.deleteTransfer(ctx, t)
+}
+
+// markSpoilt keeps any revert off an old copy, since a cleanup may stop half way.
+func (m *move) markSpoilt(ctx context.Context, v *api.MovedVolume) error {
+	old, err := m.volume(ctx, v.OldVolume)
+	if old == nil || err != nil || !m.rebinder.Keeps(old) || old.Annotations[api.OverwrittenAnnotation] == m.Name {
+		return err
+	}
+	metav1.SetMetaDataAnnotation(&old.ObjectMeta, api.OverwrittenAnnotation, m.Name)
+	return m.updateVolume(ctx, old)
 }
 
 // stopDeleting takes back the agents' orders to erase.

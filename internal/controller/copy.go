@@ -67,7 +67,7 @@ func (m *move) considerCutover(ctx context.Context) (api.Step, error) {
 	passes.Round++
 	m.Status.Fence = &api.Fence{
 		Number: passes.Round, StartedAt: metav1.NowMicro(), Pods: countReplaced(scheduled(pods)),
-		Idle: len(pods) == 0 && m.anyVolume(func(v api.MovedVolume) bool { return v.SourceMount != "" }),
+		Idle: len(scheduled(pods)) == 0 && m.anyVolume(func(v api.MovedVolume) bool { return v.SourceMount != "" }),
 	}
 	if m.Spec.DiscardNewWrites { // those that were on a dead node may have been replaced already, by pods that wait
 		m.Status.Fence.Pods = max(m.Status.Fence.Pods, countReplaced(slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName != "" })))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,6 +25,10 @@ func (m *move) timedOut(ctx context.Context) bool {
 	fence := m.Status.Fence
 	if fence.Idle {
 		pods, err := m.pods(ctx)
+		// One that could not run before the fence loses nothing by it.
+		pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
+			return pod.CreationTimestamp.Time.Before(fence.StartedAt.Truncate(time.Second))
+		})
 		if err != nil || len(pods) == 0 { // the step's own calls report an error
 			return false
 		}
@@ -110,6 +115,14 @@ func (m *move) evict(ctx context.Context) (api.Step, error) {
 func (m *move) finalPass(ctx context.Context) (api.Step, error) {
 	if m.timedOut(ctx) {
 		return m.abandonLate("running the final pass")
+	}
+	if m.Status.Fence.Idle { // no deadline would end a wait
+		if next, err := m.checkNodes(ctx); next != stay || err != nil {
+			return next, err
+		}
+		if err := m.eachVolume(func(v *api.MovedVolume) error { return m.checkHolderInTime(ctx, holderName(v, api.Source)) }); err != nil {
+			return stay, err
+		}
 	}
 	p, err := m.runPass(ctx, true)
 	switch {

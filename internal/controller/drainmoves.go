@@ -81,15 +81,20 @@ func (d *draining) startMove(ctx context.Context, g *api.DrainGroup, existing *a
 	return nil
 }
 
-// awaitWorkload goes on waiting where a move has given up, so that a drain takes down one workload at most.
+// awaitWorkload goes on waiting where a move has given up on its pods, so that a drain takes down one workload at most.
 func (d *draining) awaitWorkload(ctx context.Context, g *api.DrainGroup, move *api.VolumeMove) error {
 	pods, err := d.newMove(move).pods(ctx)
 	if err != nil {
 		return err
 	}
+	ready := countReplaced(slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return preflight.PodReady(&pod) == nil }))
 	g.State, g.Message = api.GroupMoved, ""
-	if i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return preflight.Replaced(&pod) && preflight.PodReady(&pod) == nil }); i >= 0 {
-		g.State, g.Message = api.GroupStarting, "waiting for pod "+pods[i].Name+" to be ready"
+	if fence := move.Status.Fence; fence == nil || move.Status.Downtime != nil || ready >= fence.Pods {
+		return nil
+	}
+	if g.Message = move.Status.Message; d.count(waiting) > 0 {
+		g.State = api.GroupStarting
+		g.Message += "; to go on without them, run `kubectl delete nodedrain " + d.Name + "`, and drain again"
 	}
 	return nil
 }

@@ -81,13 +81,8 @@ func (m *move) tidy(ctx context.Context) (api.Step, error) {
 }
 
 func (m *move) tidyVolume(ctx context.Context, v *api.MovedVolume) (done bool, err error) {
-	if err := cmp.Or(m.closeTransfer(ctx, v), m.releaseSource(ctx, v)); err != nil {
+	if err := cmp.Or(m.closeTransfer(ctx, v), m.releaseSource(ctx, v), m.noteReuse(ctx, v)); err != nil {
 		return false, err
-	}
-	if v.Origin == api.OriginOldCopy {
-		if err := m.noteReuse(ctx, v); err != nil {
-			return false, err
-		}
 	}
 	if done = v.Recreates(); !done {
 		if done, err = m.forgetVolume(ctx, v.NewVolume); err != nil {

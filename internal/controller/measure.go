@@ -21,9 +21,7 @@ func (m *move) measure(ctx context.Context) (api.Step, error) {
 	plan := preflight.Plan{Source: preflight.Site{Node: m.Status.SourceNode}, Target: preflight.Site{Node: m.Spec.TargetNode}}
 	reachable, err := m.everyVolume(func(v *api.MovedVolume) (_ bool, err error) {
 		planned := preflight.Volume{VolumePlan: v.VolumePlan}
-		if m.Spec.DiscardNewWrites {
-			planned.OldPin, err = m.inheritPins(ctx, v)
-		} else {
+		if planned.OldPin, err = m.inheritPins(ctx, v); err == nil && !m.Spec.DiscardNewWrites {
 			planned.From, err = m.sourceDir(ctx, v, false)
 		}
 		if err != nil {
@@ -51,6 +49,9 @@ func (m *move) measure(ctx context.Context) (api.Step, error) {
 	occupied := false
 	for i := range m.Status.Volumes {
 		v := &m.Status.Volumes[i]
+		if data := plan.Volumes[i].Data(source); data != nil {
+			v.SourcePin = data.Pin
+		}
 		if place := target.Directory(v.Claim); place != nil {
 			v.TargetPin, occupied = place.Pin, occupied || v.Provisions() && place.Pin != "" && !place.Empty
 		}
@@ -67,13 +68,13 @@ func (m *move) measure(ctx context.Context) (api.Step, error) {
 
 func (m *move) checkHolderInTime(ctx context.Context, name string) error {
 	pod, err := m.holder(ctx, name)
-	if pod == nil || err != nil {
+	if pod == nil || err != nil || hasStarted(pod) {
 		return err
 	}
-	target, err := m.node(ctx, m.Spec.TargetNode)
-	if err == nil && preflight.NodeReady(target) && m.overdue(pod, target) {
-		return refusal(fmt.Sprintf("the new volume was not mounted on %s in %s%s; look at its driver's log, or raise --provision-timeout",
-			target.Name, text.Duration(m.Spec.ProvisionTimeout.Duration), m.evidence(ctx, name)))
+	node, err := m.node(ctx, pod.Spec.NodeName)
+	if err == nil && preflight.NodeReady(node) && m.overdue(pod, node) {
+		return refusal(fmt.Sprintf("a volume was not mounted on %s in %s%s; look at its driver's log, or raise --provision-timeout",
+			node.Name, text.Duration(m.Spec.ProvisionTimeout.Duration), m.evidence(ctx, name)))
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,7 +40,7 @@ func (m *move) sourceDir(ctx context.Context, v *api.MovedVolume, fenced bool) (
 	}
 	users, expected := preflight.Users(pods, []string{v.Claim}), false
 	for _, pod := range users {
-		expected = expected || pod.Spec.NodeName == "" || pod.Spec.NodeName == m.Status.SourceNode
+		expected = expected || pod.Spec.NodeName == "" && !unschedulable(&pod) || pod.Spec.NodeName == m.Status.SourceNode
 	}
 	if expected {
 		v.UnusedSince = nil
@@ -52,6 +53,12 @@ func (m *move) sourceDir(ctx context.Context, v *api.MovedVolume, fenced bool) (
 		return "", nil
 	}
 	return m.mountPath(ctx, pod, v.SourceMount)
+}
+
+func unschedulable(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse
+	})
 }
 
 // unused reports whether a source can be read only behind the fence, since no pod is going to mount it.

@@ -35,6 +35,7 @@ func (m *move) preflight(ctx context.Context) (api.Step, error) {
 		}
 	}
 	m.Status.SourceNode, m.Status.Volumes, m.Status.Warnings = plan.Source.Node, volumes, plan.Warnings
+	m.Status.HostPaths = plan.HostPaths
 	return api.StepLock, nil
 }
 
@@ -89,11 +90,16 @@ func (m *move) holdLocks(ctx context.Context) error {
 	return m.eachVolume(func(v *api.MovedVolume) error { return m.rebinder.Lock(ctx, m.binding(v)) })
 }
 
-// checkGround is holdLocks, and also gives the move up, by returning a step, if a node was deleted.
+// checkGround is holdLocks and checkNodes.
 func (m *move) checkGround(ctx context.Context) (api.Step, error) {
 	if err := m.holdLocks(ctx); err != nil {
 		return stay, err
 	}
+	return m.checkNodes(ctx)
+}
+
+// checkNodes gives the move up, by returning a step, if a node was deleted.
+func (m *move) checkNodes(ctx context.Context) (api.Step, error) {
 	for _, name := range []string{m.Status.SourceNode, m.Spec.TargetNode} {
 		if node, err := m.node(ctx, name); err != nil {
 			return stay, err

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -16,27 +17,23 @@ import (
 // A revert is a move onto old copies. One that discards the new writes runs no
 // pass, and waits for nothing on its source, which may be dead.
 
-// inheritPins takes over what the reverted move's agents knew of the two directories.
-// It returns the old copy's pin, and keeps the other in a closed Transfer, for a cleanup.
+// inheritPins returns the pin that an old copy's own move knew it by, or "". For a move
+// with no pass, it keeps that of the other directory in a closed Transfer, for a cleanup.
 func (m *move) inheritPins(ctx context.Context, v *api.MovedVolume) (oldPin string, err error) {
-	reverted, err := found(m.mover.Moves.Get(ctx, m.Spec.Reverts, metav1.GetOptions{}))
-	if reverted == nil || err != nil || reverted.Journal(v.Claim) == nil {
+	keeper, err := m.keeperOf(ctx, v)
+	if keeper == nil || err != nil || keeper.Journal(v.Claim) == nil {
 		return "", err
 	}
-	earlier, err := m.transfer(ctx, reverted.Journal(v.Claim))
+	earlier, err := m.transfer(ctx, keeper.Journal(v.Claim))
 	if earlier == nil || err != nil {
 		return "", err
 	}
-	t := &api.Transfer{ObjectMeta: m.owned(v.Helper), Spec: api.TransferSpec{
-		Source: earlier.Spec.Destination, Destination: earlier.Spec.Source, Round: 1, Closed: true,
-	}}
-	t.Spec.Source.Pin, t.Spec.Destination.Pin = earlier.Status.Destination.Pin, earlier.Status.Source.Pin
-	if reverted.Spec.DiscardNewWrites { // its agents had no order, and so have nothing to report
-		t.Spec.Source.Pin, t.Spec.Destination.Pin = earlier.Spec.Destination.Pin, earlier.Spec.Source.Pin
+	back := api.TransferSpec{Source: earlier.Spec.Destination, Destination: earlier.Spec.Source, Round: 1, Closed: true}
+	back.Source.Pin, back.Destination.Pin = cmp.Or(earlier.Status.Destination.Pin, back.Source.Pin), cmp.Or(earlier.Status.Source.Pin, back.Destination.Pin)
+	if m.Spec.DiscardNewWrites {
+		_, err = m.mover.Transfers.Create(ctx, &api.Transfer{ObjectMeta: m.owned(v.Helper), Spec: back}, metav1.CreateOptions{})
 	}
-	oldPin = t.Spec.Destination.Pin
-	_, err = m.mover.Transfers.Create(ctx, t, metav1.CreateOptions{})
-	return oldPin, client.IgnoreAlreadyExists(err)
+	return back.Destination.Pin, client.IgnoreAlreadyExists(err)
 }
 
 // withoutDead leaves out the pods that have been told to stop on a source that

@@ -1,15 +1,14 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/types"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/preflight"
@@ -38,44 +37,25 @@ func (m *move) checkLiveCopy(ctx context.Context, v *api.MovedVolume) error {
 	if err != nil {
 		return err
 	}
-	heirs, err := m.heirs(ctx, m.rebound(v).ClaimUID)
-	if err != nil {
+	nodes, nodesErr := m.core.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	moves, movesErr := m.mover.Moves.List(ctx, metav1.ListOptions{})
+	if err := cmp.Or(nodesErr, movesErr); err != nil {
 		return err
 	}
-	if claim == nil || !slices.Contains(heirs, claim.UID) || claim.Status.Phase != corev1.ClaimBound {
-		return refusal(fmt.Sprintf("claim %s is gone or not Bound, so volume %s may be the last copy; if it is not needed, delete it and %s on %s by hand",
-			v.Claim, v.OldVolume, v.Source(), m.Status.SourceNode))
-	}
-	nodes, err := m.core.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return err
-	}
-	live, err := m.volume(ctx, claim.Spec.VolumeName)
-	if err == nil && (live == nil || live.Name == v.OldVolume || len(preflight.NodesOf(nodes.Items, live)) == 0) {
-		return refusal(fmt.Sprintf("the new copy of claim %s is gone, so volume %s may be the last; keep it", v.Claim, v.OldVolume))
-	}
-	return err
-}
-
-// heirs is a claim's UID, and those of the claims that later moves have made of it.
-func (m *move) heirs(ctx context.Context, uid types.UID) ([]types.UID, error) {
-	moves, err := m.mover.Moves.List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	next := map[types.UID]types.UID{}
-	for _, later := range moves.Items {
-		for _, v := range later.Status.Volumes {
-			if v.NewClaimUID != "" {
-				next[v.ClaimUID] = v.NewClaimUID
-			}
+	cluster := preflight.Cluster{Nodes: nodes.Items, Moves: moves.Items}
+	if claim != nil {
+		live, err := m.volume(ctx, claim.Spec.VolumeName)
+		if err != nil {
+			return err
+		}
+		if cluster.Claims = append(cluster.Claims, *claim); live != nil {
+			cluster.Volumes = append(cluster.Volumes, *live)
 		}
 	}
-	var heirs []types.UID
-	for ; uid != "" && !slices.Contains(heirs, uid); uid = next[uid] {
-		heirs = append(heirs, uid)
+	if doubt := cluster.LastCopy(m.VolumeMove, v); doubt != "" {
+		return refusal(doubt)
 	}
-	return heirs, nil
+	return nil
 }
 
 // findUser names another object that uses the old copy, or returns "".
@@ -89,8 +69,7 @@ func (m *move) findUser(ctx context.Context, v *api.MovedVolume, source *corev1.
 		return "", err
 	}
 	for _, pv := range volumes.Items {
-		same := preflight.Overlap(v.SourcePath, preflight.Directory(&pv)) && preflight.Reaches(source, &pv) ||
-			old.Spec.CSI != nil && pv.Spec.CSI != nil && old.Spec.CSI.Driver == pv.Spec.CSI.Driver && old.Spec.CSI.VolumeHandle == pv.Spec.CSI.VolumeHandle
+		same := preflight.Overlap(v.SourcePath, preflight.Directory(&pv)) && (v.SourceShared || preflight.Reaches(source, &pv)) || preflight.SameRemote(old, &pv)
 		if same && (pv.Name != v.OldVolume || !m.rebinder.Keeps(&pv)) {
 			return "volume " + pv.Name, nil
 		}

@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -58,8 +59,15 @@ func (m *move) runPass(ctx context.Context, final bool) (pass, error) {
 				p.full = &report
 			}
 		}
+		if failure := replaced(v, t); failure != nil {
+			p.failure = failure
+			return false, nil
+		}
 		result := t.Verified()
 		if result != nil {
+			if problem := preflight.Oversized(v.VolumePlan, m.Spec, result.StoredBytes); problem != "" {
+				return false, refusal(problem)
+			}
 			v.Result, p.took = result, max(p.took, result.Duration.Duration)
 		}
 		return result != nil, nil
@@ -69,6 +77,17 @@ func (m *move) runPass(ctx context.Context, final bool) (pass, error) {
 		m.Status.Progress = progress
 	}
 	return p, err
+}
+
+// replaced notices a disk that was unmounted between the survey and the first pass, which fixes the agents' own pins.
+func replaced(v *api.MovedVolume, t *api.Transfer) *api.SideStatus {
+	for side, measured := range map[api.Side]string{api.Source: v.SourcePin, api.Destination: v.TargetPin} {
+		if found := t.Report(side).Pin; measured != "" && found != "" && found != measured {
+			return &api.SideStatus{Reason: transfer.ReasonReplaced, Message: fmt.Sprintf(
+				"%q on %s was removed or replaced; if its disk is unmounted, mount it and try again", t.End(side).Path, t.End(side).Node)}
+		}
+	}
+	return nil
 }
 
 func (m *move) tally(progress *api.Progress, t *api.Transfer) {

@@ -51,16 +51,18 @@ func (p planner) users(pv *corev1.PersistentVolume) []corev1.Pod {
 	return preflight.Users(preflight.InNamespace(p.Pods, pvc.Namespace), []string{pvc.Name})
 }
 
-// isOldCopy reports whether a volume is a spare, of a claim that lives on elsewhere.
-func (p planner) isOldCopy(pv *corev1.PersistentVolume) bool {
+// oldCopy reports whether a move has left a volume behind, and why that may be more than a spare.
+func (p planner) oldCopy(pv *corev1.PersistentVolume) (is bool, doubt string) {
 	move := preflight.Find(p.Moves, pv.Labels[api.MoveLabel])
-	if move == nil || !preflight.Parked(pv) || move.Status.CommittedAt == nil || move.Status.Abort != nil {
-		return false
+	if move == nil || !preflight.Parked(pv) || move.Status.Abort != nil {
+		return false, ""
 	}
-	return slices.ContainsFunc(move.Status.Volumes, func(v api.MovedVolume) bool {
-		live := preflight.Find(preflight.InNamespace(p.Claims, move.Spec.Namespace), v.Claim)
-		return v.OldVolume == pv.Name && live != nil && live.Status.Phase == corev1.ClaimBound && live.Spec.VolumeName != pv.Name
-	})
+	for _, v := range move.Status.Volumes {
+		if v.OldVolume == pv.Name {
+			return true, p.LastCopy(move, &v)
+		}
+	}
+	return false, ""
 }
 
 // seenEmpty reports whether the agent found no directory, or nothing in it.
@@ -81,8 +83,11 @@ func (p planner) elsewhere(pv *corev1.PersistentVolume) bool {
 // census sorts the node's volumes into claims to move, and the rest.
 func (p planner) census() (claims []claim, remains []api.Remain) {
 	for _, pv := range p.volumes() {
+		old, doubt := p.oldCopy(pv)
 		switch pvc := p.claimOf(pv); {
-		case p.elsewhere(pv) || p.isOldCopy(pv):
+		case p.elsewhere(pv) || old && doubt == "":
+		case old:
+			remains = append(remains, api.Remain{What: fmt.Sprintf("volume %s is an old copy, but may be the last", pv.Name), Advice: doubt, Live: true})
 		case pvc == nil && p.seenEmpty(pv) && pv.Status.Phase == corev1.VolumeAvailable:
 		case pvc == nil:
 			remains = append(remains, api.Remain{

@@ -37,7 +37,7 @@ func Questions(cluster *preflight.Cluster, node string) api.SurveySpec {
 				dir = preflight.MountPath(site.Agent, pod, mount)
 			}
 		}
-		if dir != "" && !p.isOldCopy(pv) && len(spec.Directories) < maxQuestions {
+		if old, _ := p.oldCopy(pv); dir != "" && !old && len(spec.Directories) < maxQuestions {
 			spec.Directories = append(spec.Directories, api.DirectoryQuestion{Name: pv.Name, Path: dir, Measure: p.claimOf(pv) != nil})
 		}
 	}
@@ -65,11 +65,7 @@ func Plan(cluster *preflight.Cluster, drain *api.NodeDrain, answers api.SurveySt
 			remains = append(remains, api.Remain{What: fmt.Sprintf("claim %s/%s is back on the node", c.Namespace, c.Name), Advice: "drain it again", Live: true})
 		}
 	}
-	for _, remain := range slices.Concat(p.hostData(), p.leftBehind(groups)) {
-		if !slices.Contains(remains, remain) {
-			remains = append(remains, remain)
-		}
-	}
+	remains = append(remains, p.hostData()...) // before the pods are placed elsewhere
 	targets := p.newPlacer(groups)
 	for _, g := range p.group(unplanned) {
 		groups = append(groups, targets.place(g))

@@ -2,26 +2,15 @@ package drain
 
 import (
 	"fmt"
-	"path"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/preflight"
 )
 
-const copyAdvice = "copy what is needed with `mover-ctl transfer copy`"
-
-var (
-	controlPlaneRoles = []string{"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master", "node-role.kubernetes.io/etcd"}
-	// machineDirectories describe or run the machine itself, and would be of no use on another.
-	machineDirectories = []string{
-		"/boot", "/dev", "/etc", "/lib", "/proc", "/run", "/sys", "/usr/lib", "/var/run", "/var/log",
-		"/opt/cni", "/var/lib/cni", "/var/lib/containerd", "/var/lib/docker/containers", "/var/lib/kubelet",
-	}
-)
+var controlPlaneRoles = []string{"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master", "node-role.kubernetes.io/etcd"}
 
 // hostData is what the node holds outside any volume, as far as the API server knows.
 func (p planner) hostData() (remains []api.Remain) {
@@ -31,58 +20,32 @@ func (p planner) hostData() (remains []api.Remain) {
 			Advice: "take it out of etcd, or move the datastore, as your distribution describes",
 		})
 	}
+	var seen []string
+	add := func(dir, who string) {
+		if slices.Contains(seen, dir) || slices.ContainsFunc(p.drain.Spec.IgnoreHostPaths, func(ignored string) bool { return preflight.Within(ignored, dir) }) {
+			return
+		}
+		seen, remains = append(seen, dir), append(remains, api.Remain{
+			What: fmt.Sprintf("%s the host's %q", who, dir), Live: true,
+			Advice: fmt.Sprintf("copy what is needed with `mover-ctl transfer copy`, and then add `--ignore-host-path %q`", dir),
+		})
+	}
 	for i := range p.Pods {
 		pod := &p.Pods[i]
 		owner := metav1.GetControllerOf(pod)
-		daemon := owner != nil && owner.Kind == "DaemonSet"
-		if pod.Spec.NodeName != p.node.Name || pod.Namespace == api.Namespace || daemon && pod.Namespace == metav1.NamespaceSystem {
-			continue
-		}
-		for _, dir := range writtenDirectories(pod) {
-			remain := api.Remain{What: fmt.Sprintf("pod %s/%s writes to the host's %q", pod.Namespace, pod.Name, dir), Live: true}
-			switch {
-			case daemon && p.drain.Spec.IgnoreDaemonSets:
-				remain.Advice, remain.Live = "it is a DaemonSet's, and ignored", false
-			case daemon:
-				remain.Advice = "if its DaemonSet keeps nothing there that is needed, add --ignore-daemonsets"
-			default:
-				remain.Advice = copyAdvice + ", and move or delete the pod"
+		ofTheSystem := pod.Namespace == api.Namespace || pod.Namespace == metav1.NamespaceSystem && owner != nil && owner.Kind == "DaemonSet"
+		if pod.Spec.NodeName == p.node.Name && !ofTheSystem {
+			for _, dir := range preflight.HostData(pod) {
+				add(dir, "pod "+pod.Namespace+"/"+pod.Name+" writes to")
 			}
-			remains = append(remains, remain)
 		}
 	}
-	return remains
-}
-
-// leftBehind is the host directories of the pods that this drain has moved, which did not go with them.
-func (p planner) leftBehind(groups []api.DrainGroup) (remains []api.Remain) {
-	for _, g := range groups {
-		for _, pod := range preflight.Users(preflight.InNamespace(p.Pods, g.Namespace), g.Claims) {
-			for _, dir := range writtenDirectories(&pod) {
-				if pod.Spec.NodeName != p.node.Name {
-					remains = append(remains, api.Remain{
-						What: fmt.Sprintf("pod %s/%s has moved without the host's %q", pod.Namespace, pod.Name, dir), Advice: copyAdvice + ", and drain again", Live: true,
-					})
-				}
+	for _, move := range p.Moves {
+		if move.Status.SourceNode == p.node.Name && move.Status.CommittedAt != nil && !move.CreationTimestamp.Before(&p.node.CreationTimestamp) {
+			for _, dir := range move.Status.HostPaths {
+				add(dir, "the pods of "+move.Name+" have moved without")
 			}
 		}
 	}
 	return remains
-}
-
-func writtenDirectories(pod *corev1.Pod) (dirs []string) {
-	for _, volume := range pod.Spec.Volumes {
-		host := volume.HostPath
-		if host == nil || host.Type != nil && slices.Contains([]corev1.HostPathType{corev1.HostPathSocket, corev1.HostPathCharDev}, *host.Type) {
-			continue
-		}
-		dir := path.Clean(host.Path)
-		written := slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(container corev1.Container) bool {
-			return slices.ContainsFunc(container.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.Name == volume.Name && !mount.ReadOnly })
-		})
-		if written && !slices.ContainsFunc(machineDirectories, func(machine string) bool { return preflight.Within(machine, dir) }) {
-			dirs = append(dirs, dir)
-		}
-	}
-	return dirs
 }

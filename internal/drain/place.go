@@ -97,7 +97,10 @@ func (p placer) consider(g group, planned api.DrainGroup) offer {
 	move, target := &api.VolumeMove{Spec: MoveOf(p.drain, planned)}, preflight.Find(p.Nodes, planned.TargetNode)
 	plan, err := preflight.Check(p.For(move.Spec), move)
 	if err != nil {
-		return offer{node: target.Name, problem: err.Error()}
+		// Other nodes may have a directory of that name too, and only a person knows which is right.
+		alone := fmt.Sprintf("if this node has it, run `mover-ctl transfer start %s -n %s --from-node %s --to-node NODE`",
+			strings.Join(planned.Claims, " "), planned.Namespace, p.node.Name)
+		return offer{node: target.Name, problem: strings.ReplaceAll(err.Error(), "give --from-node", alone)}
 	}
 	o := offer{node: target.Name, suits: suits(target, g.pods), room: math.MaxInt64}
 	o.promised = slices.ContainsFunc(p.drain.Status.Groups, func(earlier api.DrainGroup) bool {

@@ -129,7 +129,7 @@ func (c *checker) makeDirectory(v *Volume, dir string) string {
 // One from an earlier claim of the same name may be all that is left of that claim.
 func (c *checker) isOldCopy(pv *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) bool {
 	earlier := Find(c.Moves, pv.Labels[api.MoveLabel])
-	if earlier == nil || earlier.Status.Step != api.StepKeepOld {
+	if earlier == nil || earlier.Status.Step != api.StepKeepOld || pv.Annotations[api.OverwrittenAnnotation] == earlier.Name { // an erase may still be running
 		return false
 	}
 	keeper := rebind.Rebinder{OwnerUID: earlier.UID, ParkingNamespace: api.Namespace}

@@ -47,6 +47,8 @@ type Plan struct {
 	Volumes        []Volume
 	// Pods use the claims, and have to stop.
 	Pods []corev1.Pod
+	// HostPaths are directories of the source that those pods can write to, and that do not move.
+	HostPaths []string
 	// Warnings stop nothing.
 	Warnings []string
 }
@@ -68,7 +70,7 @@ type Volume struct {
 	// From and To are where the agents can look at the data and at its new place
 	// now, or "". Until a provisioner has chosen, To is a guess.
 	From, To string
-	// OldPin identifies an old copy that is used as it is, if that is known.
+	// OldPin identifies the directory of an old copy, if that is known.
 	OldPin string
 }
 

@@ -46,7 +46,7 @@ func (c *checker) planClaim(v Volume) (problem string) {
 	if begun != nil && c.move.Spec.Reverts != "" {
 		to.Volume = begun.NewVolume
 	} else if c.reverted != nil {
-		if to, problem = c.oldStorage(&v); problem != "" {
+		if to, problem = c.oldStorage(&v, node); problem != "" {
 			return problem
 		}
 	}
@@ -115,7 +115,7 @@ func (c *checker) locate(claim *corev1.PersistentVolumeClaim, pv *corev1.Persist
 	switch {
 	case len(nodes) == 1:
 		return nodes[0], ""
-	case len(nodes) == 0 && c.move.Spec.DiscardNewWrites && c.reverted != nil: // its Node was deleted
+	case len(nodes) == 0 && c.move.Spec.DiscardNewWrites && c.reverted != nil && Find(c.Nodes, c.reverted.Spec.TargetNode) == nil:
 		return c.reverted.Spec.TargetNode, ""
 	case Shared(c.Nodes, pv):
 		candidates := slices.Concat([]string{given, c.plan.Source.Node}, inUseOn, []string{c.move.Spec.TargetNode}, nodes)

@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"fmt"
+	"slices"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/text"
@@ -61,8 +62,7 @@ func (p Plan) CheckAnswers(spec api.VolumeMoveSpec, source, target api.SurveySta
 	if problem := Unreachable(source, target); problem != "" {
 		f.refuse("%s", problem)
 	}
-	var demands []*demand
-	byDevice := map[string]*demand{}
+	var demands []demand
 	for _, v := range p.Volumes {
 		if spec.DiscardNewWrites {
 			p.checkOldCopy(&f, &v, target)
@@ -76,6 +76,8 @@ func (p Plan) CheckAnswers(spec api.VolumeMoveSpec, source, target api.SurveySta
 		case place.Error != "":
 			f.refuse("the new place of claim %s on %s cannot be used: %s; choose another", v.Claim, p.Target.Node, place.Error)
 			continue
+		case v.OldPin != "" && place.Pin != v.OldPin:
+			f.refuse("%s", p.oldCopyGone(&v))
 		case !place.Empty && v.Origin != api.OriginOldCopy && !guessed:
 			f.refuse("the destination %q on %s holds other data; move that data away, or choose another place", v.To, p.Target.Node)
 		case data != nil && data.Mount && place.Disk.Kubelet && !data.Disk.Kubelet:
@@ -84,12 +86,12 @@ func (p Plan) CheckAnswers(spec api.VolumeMoveSpec, source, target api.SurveySta
 		if data == nil {
 			continue
 		}
-		d := byDevice[place.Disk.Device]
-		if d == nil {
-			d = &demand{disk: place.Disk, claim: v.Claim}
-			byDevice[place.Disk.Device], demands = d, append(demands, d)
+		i := slices.IndexFunc(demands, func(d demand) bool { return d.disk.Device == place.Disk.Device && d.guessed == guessed })
+		if i < 0 {
+			i, demands = len(demands), append(demands, demand{disk: place.Disk, claim: v.Claim, guessed: guessed})
 		}
-		d.bytes, d.inodes, d.guessed = d.bytes+data.Bytes-place.Bytes, d.inodes+data.Inodes-place.Inodes, d.guessed || guessed
+		demands[i].bytes += data.Bytes - place.Bytes
+		demands[i].inodes += data.Inodes - place.Inodes
 	}
 	for _, d := range demands {
 		d.check(&f, p.Target.Node, spec.KeepFree)
@@ -107,12 +109,20 @@ func (p Plan) checkData(f *findings, v *Volume, spec api.VolumeMoveSpec, source 
 		f.refuse("the data of claim %s on %s cannot be read: %s; only a directory can be moved", v.Claim, p.Source.Node, answer.Error)
 	case data == nil:
 		f.refuse("claim %s has no directory %q on %s; if its disk is unmounted, mount it", v.Claim, v.From, p.Source.Node)
-	case spec.To.Size != "" && v.Reason == "" && data.Bytes > v.Size.Value():
-		f.refuse("claim %s holds %s, which is too much for %s; give a larger --size", v.Claim, text.Bytes(data.Bytes), v.Size)
+	case Oversized(v.VolumePlan, spec, data.Bytes) != "":
+		f.refuse("%s", Oversized(v.VolumePlan, spec, data.Bytes))
 	case data.Empty:
 		f.warn("claim %s is empty on %s", v.Claim, p.Source.Node)
 	}
 	return data
+}
+
+// Oversized describes the problem if that much data is more than the size that was asked for, or returns "".
+func Oversized(v api.VolumePlan, spec api.VolumeMoveSpec, bytes int64) string {
+	if spec.To.Size == "" || v.Reason != "" || bytes <= v.Size.Value() {
+		return ""
+	}
+	return fmt.Sprintf("claim %s holds %s, which is too much for %s; give a larger --size", v.Claim, text.Bytes(bytes), v.Size)
 }
 
 func (d *demand) check(f *findings, node string, keepFree int32) {

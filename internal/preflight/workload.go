@@ -1,7 +1,6 @@
 package preflight
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -80,9 +79,10 @@ func (c *checker) checkWorkload() {
 		if c.checkOwner(&pod); Replaced(&pod) && pod.DeletionTimestamp == nil {
 			arriving = append(arriving, pod)
 		}
-		for _, volume := range pod.Spec.Volumes {
-			if volume.HostPath != nil && cmp.Or(pod.Spec.NodeName, c.target.Name) != c.target.Name {
-				c.warn("pod %s also mounts the host's %q, which does not move; `transfer copy` can copy it", pod.Name, volume.HostPath.Path)
+		for _, dir := range HostData(&pod) {
+			if c.plan.Source.Node != c.target.Name {
+				addOnce(&c.plan.HostPaths, dir)
+				c.warn("pod %s also mounts the host's %q, which does not move; `transfer copy` can copy it", pod.Name, dir)
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package text
 import (
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestRatesAsPeopleTypeThem(t *testing.T) {
@@ -42,6 +43,25 @@ func TestSizesAsPeopleTypeThem(t *testing.T) {
 	} {
 		if got, err := ParseSize(typed); got != want || (err != nil) != (want == "") {
 			t.Errorf("%q is %q (%v)", typed, got, err)
+		}
+	}
+}
+
+func TestWrappingKeepsCommandsAndNamesWhole(t *testing.T) {
+	got := Wrap("Fix: ", "see \"a \\\" b\" and run `mover-ctl install --csi` now", 20)
+	if want := "Fix: see \"a \\\" b\"\n     and run\n     `mover-ctl install --csi`\n     now\n"; got != want {
+		t.Errorf("got\n%s", got)
+	}
+}
+
+func TestAMeterForgetsOldReadingsAndEarlierPasses(t *testing.T) {
+	var meter Meter
+	for _, c := range []struct {
+		second, count int64
+		want          float64
+	}{{0, 0, 0}, {1, 100, 100}, {2, 100, 50}, {10, 100, 0}, {11, 10, 0}, {12, 30, 20}} {
+		if got := meter.Rate(c.count, time.Unix(c.second, 0)); got != c.want {
+			t.Errorf("after %d s the rate is %v", c.second, got)
 		}
 	}
 }

@@ -110,8 +110,8 @@ func TestANodeIsRetired(t *testing.T) {
 	kubectl(t, "delete", "pod", "-n", ns, "bare")
 	kubectl(t, "wait", "-n", ns, "--for=condition=Ready", "pod/hosted", "--timeout=2m")
 	ctl(t, "drain", source, "--parallel", "2").Expect(1).Prints("/stuck +moved to", `Stays: pod `+ns+`/hosted writes to the host's "/var/hosted"`)
+	ctl(t, "drain", source, "--ignore-host-path", "/var/hosted/").Expect(0).Prints(source+" is safe to remove", "cleanup --node "+source)
 	kubectl(t, "delete", "pod", "-n", ns, "hosted")
-	ctl(t, "drain", source).Expect(0).Prints(source+" is safe to remove", "cleanup --node "+source)
 
 	ctl(t, "transfer", "cleanup", "--node", source).Expect(2).Complains("--yes")
 	ctl(t, "transfer", "cleanup", "--node", source, "--yes").Expect(0).Prints("Deleted .*unused")

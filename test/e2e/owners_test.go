@@ -45,9 +45,10 @@ func TestHelmAndKubectlStillManageAClaimThatHasMoved(t *testing.T) {
 		owner := kubectl(t, "get", "configmap", "-n", namespace, "owner", "-o", "jsonpath={.metadata.uid}")
 		applyAll := func(version string) {
 			harness.Must(output(exec.Command("helm", "upgrade", "--install", "-n", namespace, "app", chart)))(t)
-			apply(t, namespace, claim("client: "+version, "  annotations: {argocd.argoproj.io/tracking-id: 'app:/PersistentVolumeClaim:"+namespace+"/data'}\n"))
 			apply(t, namespace, claim("server: "+version, "  ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: "+owner+"}]\n"),
 				"--server-side", "--field-manager=gitops")
+			// Last, since kubectl has a server-side apply take over what a client-side one wrote.
+			apply(t, namespace, claim("client: "+version, "  annotations: {argocd.argoproj.io/tracking-id: 'app:/PersistentVolumeClaim:"+namespace+"/data'}\n"))
 		}
 		applyAll("v1")
 		kubectl(t, "annotate", "-n", namespace, "pvc/data", "volume.kubernetes.io/selected-node="+source)
@@ -64,7 +65,7 @@ func TestHelmAndKubectlStillManageAClaimThatHasMoved(t *testing.T) {
 		}
 		before := metadata()
 		ctl(t, a.startArgs()...).Expect(0)
-		if after := metadata(); after != before || !strings.Contains(before, "meta.helm.sh") || !strings.Contains(before, owner) {
+		if after := metadata(); after != before || !strings.Contains(before, "meta.helm.sh") || !strings.Contains(before, "argocd") || !strings.Contains(before, owner) {
 			t.Errorf("the metadata went from\n%s\nto\n%s", before, after)
 		}
 		applyAll("v2")

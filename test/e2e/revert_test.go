@@ -53,7 +53,9 @@ func TestNewWritesAreDiscardedOnlyForAnOldCopyThatIsWhole(t *testing.T) {
 	a.revert("--discard-new-writes").Expect(2).Complains("--yes")
 	onNode(t, source, "mv "+a.dir+" "+a.dir+".away")
 	a.revert("--discard-new-writes", "--yes").Expect(1).Complains("old copy of claim data is not at")
-	onNode(t, source, "mv "+a.dir+".away "+a.dir)
+	onNode(t, source, "mkdir "+a.dir+" && touch "+a.dir+"/others")
+	a.revert().Expect(1).Complains("old copy of claim data is not at")
+	onNode(t, source, "rm "+a.dir+"/others && mv -T "+a.dir+".away "+a.dir)
 	back := harness.JSON[moveResult](a.revert("--discard-new-writes", "--yes").Expect(0))
 	a.expectServed(source, source)
 	if !exists(t, target, abandoned+"/history") {
@@ -85,10 +87,13 @@ func TestClaimsOutliveANodeThatDies(t *testing.T) {
 	onward := harness.JSON[moveResult](ctl(t, "transfer", "start", "data", "-n", gone.namespace, "--to-node", target, "-o", "json").Expect(0))
 	t.Cleanup(func() { kubectl(t, "delete", "volumemove", onward.Name, "--wait=false") })
 
+	gone.revert("--discard-new-writes", "--yes").Expect(1).Complains("has moved again")
+
 	defer rejoin(t, bystander, stop(t, bystander))
 	kubectl(t, "wait", "--for=condition=Ready=Unknown", "node/"+bystander, "--timeout=3m")
 	ctl(t, "doctor").Expect(1).Prints("problem " + bystander + ": node " + bystander + " is not Ready\n +Fix: bring it back")
 	ctl(t, "transfer", "cleanup", onward.Name, "--yes").Expect(1).Complains("not Ready; bring it back, or delete the Node")
+	ctl(t, "transfer", "cleanup", web.namespace, "--yes").Expect(1).Complains("may be the last copy")
 	web.revert().Expect(1).Complains("is not Ready; .*--discard-new-writes")
 	waiting := harness.JSON[moveResult](set.revert("--discard-new-writes", "--yes", "--detach").Expect(0))
 	web.revert("--discard-new-writes", "--yes").Expect(0)

@@ -76,10 +76,15 @@ spec:
               devices:
                 description: Devices allows device nodes in the volumes.
                 type: boolean
-              ignoreDaemonSets:
-                description: IgnoreDaemonSets takes the host directories of DaemonSets
-                  to hold nothing that is needed.
-                type: boolean
+              ignoreHostPaths:
+                description: IgnoreHostPaths are host directories that hold nothing
+                  that is still needed.
+                items:
+                  maxLength: 4096
+                  pattern: ^/
+                  type: string
+                maxItems: 256
+                type: array
               keepFree:
                 default: 15
                 description: KeepFree is the percentage of a target disk to leave

@@ -395,6 +395,12 @@ spec:
                 - number
                 - startedAt
                 type: object
+              hostPaths:
+                description: HostPaths are directories of the source that the pods
+                  could write to, and that do not move.
+                items:
+                  type: string
+                type: array
               lastError:
                 description: LastError is the latest fault, which may have passed.
                 properties:
@@ -618,6 +624,10 @@ spec:
                         SourcePath is a host directory. It is empty if there is a SourceMount instead:
                         the volume's path below the volumes directory of a pod that has it mounted.
                       type: string
+                    sourcePin:
+                      description: SourcePin and TargetPin identify the two directories,
+                        if they could be seen before the copy.
+                      type: string
                     sourceShared:
                       description: SourceShared says that other nodes can use the
                         source too.
@@ -631,8 +641,6 @@ spec:
                     targetPath:
                       type: string
                     targetPin:
-                      description: TargetPin identifies the destination directory,
-                        if it was there before the copy.
                       type: string
                     targetShared:
                       type: boolean
