@@ -17,7 +17,7 @@ BUILD := go build -trimpath -ldflags '-s -w -X volume-mover/internal/version.sta
 # mover-agent is for Linux only.
 programs = $(if $(filter linux%,$1),./cmd/...,./cmd/mover-ctl)
 # Under these names mover-ctl is a kubectl plugin, and its completion.
-link_plugin = for name in kubectl-mover kubectl_complete-mover; do ln -sf mover-ctl $1/$$name; done
+link_plugin = for link in kubectl-mover kubectl_complete-mover; do ln -sf mover-ctl $1/$$link; done
 IMAGE_DIRS = $(addprefix dist/,$(filter linux-%,$(PLATFORMS)))
 RACE = $(if $(shell command -v $$(go env CC)),CGO_ENABLED=1 go test -race,go test) -trimpath
 

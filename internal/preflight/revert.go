@@ -14,6 +14,9 @@ func (c *checker) oldStorage(v *Volume, node string) (to api.Storage, problem st
 	if earlier == nil || c.reverted.Spec.Namespace != c.move.Spec.Namespace {
 		return to, fmt.Sprintf("was not moved by %s, so it has no old copy; move it back with `mover-ctl transfer start`", c.reverted.Name)
 	}
+	if earlier.ReusedBy != "" && node == c.target.Name { // it is back already
+		return to, ""
+	}
 	old := Find(c.Volumes, earlier.OldVolume)
 	if old != nil && old.Annotations[api.OverwrittenAnnotation] == c.reverted.Name {
 		return to, fmt.Sprintf("has an old copy that a cleanup began to delete; finish that, and move it back with `mover-ctl transfer start %s --to-node %s`", v.Claim, c.target.Name)

@@ -25,7 +25,7 @@ func (p Plan) Questions() (source, target api.SurveySpec) {
 // Survey asks the site's agent to ping another's.
 func (s Site) Survey(peer Site) api.SurveySpec {
 	spec := api.SurveySpec{Node: s.Node}
-	if peer.Agent != nil && peer.Node != s.Node {
+	if s.Agent != nil && peer.Agent != nil && peer.Node != s.Node {
 		spec.Peers = []api.PeerQuestion{{Node: peer.Node, Hosts: peer.Hosts}}
 	}
 	return spec

@@ -80,7 +80,9 @@ func TestANodeIsRetired(t *testing.T) {
 
 	t.Log("A drain that waits keeps its nodes, lets a pod restart, and can be cancelled.")
 	ctl(t, "drain", source, "--cutover", "manual", "--to-node", target, "--detach").Expect(0)
-	kubectl(t, "wait", "--for=create", "--for=condition=Ready", "volumemove/data-to-"+target, "--timeout=3m")
+	for _, state := range []string{"create", "condition=Ready"} {
+		kubectl(t, "wait", "--for="+state, "volumemove/data-to-"+target, "--timeout=3m")
+	}
 	for node, guarded := range map[string]bool{source: true, target: true, bystander: false} {
 		if objection := deletionOf(node); strings.Contains(objection, "the move data-to-"+target+" needs this node") != guarded || !guarded && objection != "" {
 			t.Errorf("deleting %s gives %q", node, objection)

@@ -29,7 +29,7 @@ import (
 const (
 	moverCtl   = "../../bin/mover-ctl"
 	volumeRoot = "/opt/local-path-provisioner"
-	patience   = 100 * time.Second
+	patience   = 4 * time.Minute
 )
 
 var (

@@ -85,7 +85,6 @@ func TestClaimsOutliveANodeThatDies(t *testing.T) {
 		a.awaitPhase(api.Succeeded)
 	}
 	onward := harness.JSON[moveResult](ctl(t, "transfer", "start", "data", "-n", gone.namespace, "--to-node", target, "-o", "json").Expect(0))
-	t.Cleanup(func() { kubectl(t, "delete", "volumemove", onward.Name, "--wait=false") })
 
 	gone.revert("--discard-new-writes", "--yes").Expect(1).Complains("has moved again")
 
