@@ -90,3 +90,22 @@ func (r Rebinder) Unlock(ctx context.Context, b Binding) error {
 	_, err = r.update(ctx, pv)
 	return err
 }
+
+// Reclaim has the provisioner delete the old data that a Swap or a Recreate left parked under
+// name, and reports whether that volume is gone.
+func (r Rebinder) Reclaim(ctx context.Context, name string) (bool, error) {
+	pv, err := r.volume(ctx, name)
+	if err != nil || pv == nil {
+		return err == nil, err
+	}
+	if !r.Keeps(pv) {
+		return false, fmt.Errorf("%w: %s is not parked any more", ErrVolumeChanged, name)
+	}
+	if pv.Spec.ClaimRef.UID == r.OwnerUID && pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
+		return false, nil
+	}
+	// A UID that no claim has makes the volume Released.
+	pv.Spec.ClaimRef.UID, pv.Spec.PersistentVolumeReclaimPolicy = r.OwnerUID, corev1.PersistentVolumeReclaimDelete
+	_, err = r.update(ctx, pv)
+	return false, err
+}

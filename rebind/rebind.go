@@ -3,7 +3,8 @@
 // The order of calls is Lock, Fence, then one of Unfence, Swap and Recreate, and
 // last Unlock. Every call decides from live reads and is safe to repeat, so a
 // caller that crashes repeats the one that it was in. A call that returns false
-// has more to wait for, and should be made again.
+// has more to wait for, and should be made again, as should a Recreate that returns
+// no UID. Unreserve gives a Recreate up, and Reclaim later deletes the old data.
 //
 // From Lock to Unlock the volume's reclaim policy is Retain, so that nothing
 // Kubernetes does in between can delete data.
@@ -14,6 +15,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -106,11 +108,19 @@ func (r Rebinder) volume(ctx context.Context, name string) (*corev1.PersistentVo
 	return pv, err
 }
 
+func (r Rebinder) mustExist(ctx context.Context, name string) (*corev1.PersistentVolume, error) {
+	pv, err := r.volume(ctx, name)
+	if err == nil && (pv == nil || pv.DeletionTimestamp != nil) {
+		return nil, fmt.Errorf("%w: %s was deleted", ErrVolumeChanged, name)
+	}
+	return pv, err
+}
+
 // original returns the volume that the binding started with.
 func (r Rebinder) original(ctx context.Context, b Binding) (*corev1.PersistentVolume, error) {
-	pv, err := r.volume(ctx, b.Volume)
-	if err == nil && (pv == nil || pv.UID != b.VolumeUID || pv.DeletionTimestamp != nil) {
-		return nil, fmt.Errorf("%w: %s was deleted", ErrVolumeChanged, b.Volume)
+	pv, err := r.mustExist(ctx, b.Volume)
+	if err == nil && pv.UID != b.VolumeUID {
+		return nil, fmt.Errorf("%w: %s was deleted, and made anew", ErrVolumeChanged, b.Volume)
 	}
 	return pv, err
 }
@@ -161,4 +171,11 @@ func (r Rebinder) awaitPhase(ctx context.Context, b Binding, pv *corev1.Persiste
 
 func pointsAt(pv *corev1.PersistentVolume, b Binding) bool {
 	return pv.Spec.ClaimRef != nil && pv.Spec.ClaimRef.UID == b.ClaimUID
+}
+
+func merged(base, over map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, base)
+	maps.Copy(all, over)
+	return all
 }

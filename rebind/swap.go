@@ -8,13 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	volumehelpers "k8s.io/component-helpers/storage/volume"
 )
 
-const (
-	selectedNodeAnnotation = "volume.kubernetes.io/selected-node"
-	// swapAnnotation marks the volume that a swap has made, with its owner's UID.
-	swapAnnotation = "mover.storage/swapped-by"
-)
+// swapAnnotation marks the volume that a swap has made, with its owner's UID.
+const swapAnnotation = "mover.storage/swapped-by"
 
 // Swap says what a fenced claim is to be pointed at.
 type Swap struct {
@@ -41,7 +39,7 @@ func (r Rebinder) Swap(ctx context.Context, b Binding, swap Swap) (bool, error) 
 		return false, err
 	case pv == nil:
 		// Some drivers delete the claims that name a node when that node goes.
-		if err := r.annotate(ctx, pvc, selectedNodeAnnotation, swap.Node); err != nil {
+		if err := r.annotate(ctx, pvc, volumehelpers.AnnSelectedNode, swap.Node); err != nil {
 			return false, err
 		}
 		if pv, err = r.createSuccessor(ctx, b, swap); err != nil {
@@ -58,7 +56,7 @@ func (r Rebinder) Swap(ctx context.Context, b Binding, swap Swap) (bool, error) 
 // retire frees the volume's name, once a copy of the object keeps track of its data.
 func (r Rebinder) retire(ctx context.Context, pv *corev1.PersistentVolume, swap Swap) error {
 	if !r.Keeps(pv) {
-		return fmt.Errorf("%w: the fence on %s was lifted, so it may hold newer data than the copy", ErrVolumeChanged, pv.Name)
+		return fmt.Errorf("%w, so %s may hold newer data than the copy", ErrFenceLifted, pv.Name)
 	}
 	if pv.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain {
 		pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain
@@ -81,14 +79,6 @@ func (r Rebinder) retire(ctx context.Context, pv *corev1.PersistentVolume, swap 
 	return r.Client.PersistentVolumes().Delete(ctx, pv.Name, metav1.DeleteOptions{
 		Preconditions: &metav1.Preconditions{UID: &pv.UID, ResourceVersion: &pv.ResourceVersion},
 	})
-}
-
-func (r Rebinder) mustExist(ctx context.Context, name string) (*corev1.PersistentVolume, error) {
-	pv, err := r.volume(ctx, name)
-	if err == nil && (pv == nil || pv.DeletionTimestamp != nil) {
-		return nil, fmt.Errorf("%w: %s was deleted", ErrVolumeChanged, name)
-	}
-	return pv, err
 }
 
 func (r Rebinder) createSuccessor(ctx context.Context, b Binding, swap Swap) (*corev1.PersistentVolume, error) {
@@ -118,30 +108,4 @@ func (r Rebinder) createSuccessor(ctx context.Context, b Binding, swap Swap) (*c
 	pv.Spec.PersistentVolumeSource, pv.Spec.NodeAffinity = fresh.Spec.PersistentVolumeSource, fresh.Spec.NodeAffinity
 	pv.Spec.ClaimRef, pv.Spec.PersistentVolumeReclaimPolicy = &held.ClaimRef, corev1.PersistentVolumeReclaimRetain
 	return r.Client.PersistentVolumes().Create(ctx, pv, metav1.CreateOptions{})
-}
-
-func merged(base, over map[string]string) map[string]string {
-	all := map[string]string{}
-	maps.Copy(all, base)
-	maps.Copy(all, over)
-	return all
-}
-
-// Reclaim has the provisioner delete the old data that a Swap or a Recreate left parked under
-// name, and reports whether that volume is gone.
-func (r Rebinder) Reclaim(ctx context.Context, name string) (bool, error) {
-	pv, err := r.volume(ctx, name)
-	if err != nil || pv == nil {
-		return err == nil, err
-	}
-	if !r.Keeps(pv) {
-		return false, fmt.Errorf("%w: %s is not parked any more", ErrVolumeChanged, name)
-	}
-	if pv.Spec.ClaimRef.UID == r.OwnerUID && pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
-		return false, nil
-	}
-	// A UID that no claim has makes the volume Released.
-	pv.Spec.ClaimRef.UID, pv.Spec.PersistentVolumeReclaimPolicy = r.OwnerUID, corev1.PersistentVolumeReclaimDelete
-	_, err = r.update(ctx, pv)
-	return false, err
 }

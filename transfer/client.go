@@ -10,8 +10,8 @@ import (
 	"volume-mover/transfer/internal/lanes"
 )
 
-// Client gives orders to a standalone agent on another machine. Its methods are
-// those of [Agent], for one goroutine. It dials again whenever it has to.
+// Client gives orders to a standalone agent on another machine. Its methods act as
+// their namesakes on [Agent], for one goroutine. It dials again whenever it has to.
 type Client struct {
 	address  string
 	key      ed25519.PublicKey

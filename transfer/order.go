@@ -45,7 +45,7 @@ const (
 // Order tells an agent its part in a transfer. Both ends need the same ID,
 // Round and options.
 type Order struct {
-	// ID names the transfer: up to 128 letters, digits, dots and dashes.
+	// ID names the transfer: up to 128 letters, digits, dots and dashes, starting with a letter or digit.
 	ID   string
 	Role Role
 	// Dir is an absolute path at or below one of the agent's roots.
@@ -97,7 +97,7 @@ var validID = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9.-]{0,127}$`)
 func (o Order) validate() error {
 	switch {
 	case !validID.MatchString(o.ID):
-		return fault.New(fault.Invalid, "%q is not a transfer ID; use letters, digits, dots and dashes", o.ID)
+		return fault.New(fault.Invalid, "%q is not a transfer ID; use letters and digits, and after the first also dots and dashes", o.ID)
 	case o.Role != Source && o.Role != Destination:
 		return fault.New(fault.Invalid, "unknown role %q", o.Role)
 	case o.Mode != Copy && o.Mode != Live && o.Mode != Final && o.Mode != Compare:

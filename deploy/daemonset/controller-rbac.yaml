@@ -34,7 +34,7 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims/status]
     verbs: [update]
-  # A pod is deleted, and not evicted, only to overrule its disruption budget.
+  # A pod is deleted, and not evicted, if it is ours, its node is given up, or its budget is overruled.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, delete]

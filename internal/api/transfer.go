@@ -131,7 +131,7 @@ type SideStatus struct {
 	BytesPerSecond int64 `json:"bytesPerSecond,omitempty"`
 	// Pin identifies the directory, and proves that it belongs to this transfer.
 	Pin string `json:"pin,omitempty"`
-	// Result is set once Round is verified. The destination's, in a final round, is the seal.
+	// Result is set once Round has run to its end. The destination's, in a final round, is the seal.
 	Result *PassResult `json:"result,omitempty"`
 	// Released answers spec.closed: the agent has let go of the directory.
 	Released bool `json:"released,omitempty"`
@@ -139,7 +139,7 @@ type SideStatus struct {
 	Erased bool `json:"erased,omitempty"`
 }
 
-// PassResult describes a verified pass.
+// PassResult describes a pass that ran to its end.
 type PassResult struct {
 	Files       int64           `json:"files"`
 	Bytes       int64           `json:"bytes"`

@@ -55,7 +55,7 @@ func CheckRoot(root string) error {
 		return fmt.Errorf("%q is not an absolute path", root)
 	}
 	for _, dir := range reserved {
-		if preflight.Within(root, dir) || preflight.Within(dir, root) {
+		if preflight.Overlap(root, dir) {
 			return fmt.Errorf("%q overlaps %s, which the agent needs for itself; name the directory that holds the volumes", root, dir)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -41,27 +40,6 @@ func (c *Cluster) Site(name string) (Site, string) {
 		return Site{Node: name}, fmt.Sprintf("no agent is ready on %s; see `kubectl -n %s get pods -o wide`", name, api.Namespace)
 	}
 	return Site{name, ExternalHosts(node), agent}, ""
-}
-
-// Within reports whether the clean path dir is root or lies below it.
-func Within(root, dir string) bool {
-	return dir == root || strings.HasPrefix(dir, strings.TrimSuffix(root, "/")+"/")
-}
-
-// Overlap reports whether either of two clean paths is, or lies in, the other.
-func Overlap(a, b string) bool { return a != "" && b != "" && (Within(a, b) || Within(b, a)) }
-
-// systemDirectories hold too much besides volumes to be given to an agent unasked.
-var systemDirectories = []string{"/", "/boot", "/home", "/opt", "/root", "/tmp", "/usr", "/usr/local", "/var", "/var/lib", "/var/log"}
-
-// RootFor is the root through which an agent should reach a directory, or "" if there is no good one.
-func RootFor(dir string) string {
-	for _, root := range []string{path.Dir(dir), dir} {
-		if !slices.Contains(systemDirectories, root) {
-			return root
-		}
-	}
-	return ""
 }
 
 // OutOfReach describes the problem if an agent cannot get at a host directory,

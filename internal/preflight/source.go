@@ -138,7 +138,7 @@ func (c *checker) locate(claim *corev1.PersistentVolumeClaim, pv *corev1.Persist
 
 // includeOtherClaims adds the claims without which a pod could not run on the target, and then those of their pods.
 func (c *checker) includeOtherClaims() {
-	for i := 0; i < len(c.plan.Volumes); i++ {
+	for i := 0; i != len(c.plan.Volumes); i++ { // it grows meanwhile
 		moving := c.plan.Volumes[i].Claim
 		for _, pod := range Users(c.Pods, []string{moving}) {
 			for _, name := range ClaimsOf(&pod) {

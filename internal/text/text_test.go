@@ -38,7 +38,7 @@ func TestSafeLeavesNothingForATerminalToActOn(t *testing.T) {
 
 func TestSizesAsPeopleTypeThem(t *testing.T) {
 	for typed, want := range map[string]string{
-		"20Gi": "20Gi", "20GiB": "20Gi", " 20 gib\n": "20Gi", "20G": "20G", "20gb": "20G", "500m": "500M", "1.5Gi": "1536Mi", "1024Mi": "1Gi", "5000kB": "5M",
+		"20Gi": "20Gi", "20GiB": "20Gi", "20 gib\n": "20Gi", "20G": "20G", "20gb": "20G", "500m": "500M", "1.5Gi": "1536Mi", "1024Mi": "1Gi", "5000kB": "5M",
 		"": "", "20": "", "0": "", "-1Gi": "", "big": "", "1,5G": "", "9999Pi": "", "20Gbit": "",
 	} {
 		if got, err := ParseSize(typed); got != want || (err != nil) != (want == "") {

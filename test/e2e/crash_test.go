@@ -181,7 +181,7 @@ func TestTheCommandOutlastsALostAPIConnection(t *testing.T) {
 	down.Store(true)
 	proxy.CloseClientConnections()
 	a.awaitPhase(api.Succeeded)
-	eventually(t, "the command to notice", func() bool { return strings.Contains(command.Stderr.String(), "the move goes on") })
+	eventually(t, "the command to notice", func() bool { return strings.Contains(command.Stderr.String(), "goes on in the cluster") })
 	down.Store(false)
 	command.Wait(patience).Expect(0).Prints("runs on " + target)
 }

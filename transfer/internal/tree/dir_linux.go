@@ -18,8 +18,8 @@ const Self = "."
 const lostAndFound = "lost+found"
 
 var (
-	// ErrSwapped means that a name leads to another file than it just did.
-	ErrSwapped = errors.New("it was replaced")
+	// errSwapped means that a name leads to another file than it just did.
+	errSwapped = errors.New("it was replaced")
 	// ErrMountPoint means that a change would reach into another filesystem.
 	ErrMountPoint = errors.New("another filesystem is mounted there; unmount it")
 
@@ -38,7 +38,7 @@ func (e *Error) Unwrap() error { return e.Err }
 
 // Vanished reports whether err comes from an entry being removed or replaced.
 func Vanished(err error) bool {
-	return isAny(err, ErrSwapped, unix.ENOENT, unix.ENOTDIR, unix.ELOOP, unix.ENXIO, unix.ESTALE)
+	return isAny(err, errSwapped, unix.ENOENT, unix.ENOTDIR, unix.ELOOP, unix.ENXIO, unix.ESTALE)
 }
 
 func isAny(err error, targets ...error) bool {
@@ -167,7 +167,7 @@ func (d *Dir) convert(raw *unix.Stat_t) Stat {
 		Inode:     Inode{Ino: raw.Ino},
 		Ctime:     raw.Ctim.Nano(),
 		Links:     uint64(raw.Nlink), //nolint:unconvert // 32 bits on arm64
-		Allocated: raw.Blocks * 512,
+		allocated: raw.Blocks * 512,
 	}
 	if raw.Dev != d.rootDev {
 		st.Inode.Dev = raw.Dev
@@ -187,7 +187,7 @@ func (d *Dir) Describe(name string, st *Stat) (err error) {
 		var target [unix.PathMax]byte
 		n, err := unix.Readlinkat(d.fd, name, target[:])
 		if errors.Is(err, unix.EINVAL) {
-			err = ErrSwapped
+			err = errSwapped
 		}
 		if err != nil {
 			return d.fail("read link", name, err)

@@ -112,7 +112,7 @@ func (d *Dir) Unlock(name string) error {
 func (d *Dir) SetMeta(name string, meta Meta) error {
 	return d.pinned(name, func(fd int, st Stat) error {
 		if st.Kind() != meta.Kind() {
-			return d.fail("open", name, ErrSwapped)
+			return d.fail("open", name, errSwapped)
 		}
 		return d.setMeta(name, fd, st.Meta, meta, pinnedXattrs(fd), func(mode uint32) error { return unix.Chmod(procPath(fd), mode) })
 	})

@@ -43,7 +43,7 @@ func (d *Dir) openFile(name string, flags int, inode *Inode) (*File, error) {
 	f := &File{fd: fd, dir: d, name: name}
 	f.Opened, err = f.Stat()
 	if err == nil && (f.Opened.Kind() != Regular || inode != nil && f.Opened.Inode != *inode) {
-		err = f.fail("open", ErrSwapped)
+		err = f.fail("open", errSwapped)
 	}
 	if err != nil {
 		f.Close()

@@ -124,14 +124,14 @@ type Stat struct {
 	Inode     Inode
 	Ctime     int64 // in nanoseconds
 	Links     uint64
-	Allocated int64
+	allocated int64
 }
 
 // HasOtherNames reports whether the entry is one of several hard links.
 func (s Stat) HasOtherNames() bool { return s.Links > 1 && s.Kind() != Directory }
 
 // Stored estimates the bytes of content, holes left out.
-func (s Stat) Stored() int64 { return min(s.Size, s.Allocated) }
+func (s Stat) Stored() int64 { return min(s.Size, s.allocated) }
 
 // ValidName reports whether name is one component that stays in its directory.
 func ValidName(name string) bool {

@@ -17,7 +17,7 @@ func NewBuffer(chunks int) []byte {
 
 // extent returns the first stretch of data that ends after offset.
 func (f *File) extent(offset int64) (from, to int64, err error) {
-	if f.Opened.Size <= pageSize && f.Opened.Allocated > 0 {
+	if f.Opened.Size <= pageSize && f.Opened.allocated > 0 {
 		return 0, math.MaxInt64, nil
 	}
 	if offset < f.holeFrom || offset >= f.dataTo {
