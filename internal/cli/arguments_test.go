@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
+
 	"volume-mover/internal/api"
 )
 
@@ -51,6 +53,17 @@ func TestNodeEndpointsAsPeopleTypeThem(t *testing.T) {
 	} {
 		if got, err := parseNodeEndpoint(typed); (err != nil) != (want == "") || err == nil && nodeURL(got) != want {
 			t.Errorf("%q is %v (%v)", typed, got, err)
+		}
+	}
+}
+
+func TestEveryHelpFitsATerminal(t *testing.T) {
+	for commands := []*cobra.Command{Command()}; len(commands) > 0; commands = append(commands[1:], commands[0].Commands()...) {
+		cmd := commands[0]
+		for line := range strings.Lines(cmd.Long + "\n" + cmd.Example + "\n" + cmd.LocalFlags().FlagUsagesWrapped(80)) {
+			if len(strings.TrimRight(line, "\n")) > 80 {
+				t.Errorf("the help of %s has the line %q", cmd.CommandPath(), line)
+			}
 		}
 	}
 }

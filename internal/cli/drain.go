@@ -35,8 +35,8 @@ func (a *app) drainCommand() *cobra.Command {
 		Use:   "drain NODE",
 		Short: "Move every local volume off a node",
 		Long: "Cordon a node and move its volumes, those that share pods together, to nodes\n" +
-			"that have room and can run the pods. The drain runs in the cluster: Ctrl-C leaves\n" +
-			"it running, and the same command attaches to it again.\n\n" +
+			"that have room and can run the pods. The drain runs in the cluster: Ctrl-C\n" +
+			"leaves it running, and the same command attaches to it again.\n\n" +
 			"The exit status is 0 only if no live data is left on the node.",
 		Example:           "  mover-ctl drain node-1 --dry-run\n  mover-ctl drain node-1 --to-node node-2 --bwlimit 400Mbit",
 		Args:              needs("NODE"),

@@ -45,7 +45,7 @@ func drainPlan(d *api.NodeDrain) string {
 	for _, g := range d.Status.Groups {
 		rows.add("  "+claimsIn(g), text.Bytes(g.Bytes), cmp.Or(g.TargetNode, "(stays)"))
 	}
-	return fmt.Sprintf("Plan for %s, %s at a time:\n%s%s", d.Name, text.Count(int64(d.Spec.Parallel), "row"), rows, whatStays(d))
+	return fmt.Sprintf("Plan for %s, with %s at a time:\n%s%s", d.Name, text.Count(int64(d.Spec.Parallel), "move"), rows, whatStays(d))
 }
 
 func whatStays(d *api.NodeDrain) (lines string) {

@@ -42,7 +42,7 @@ func (a *app) installCommand() *cobra.Command {
 		Short: "Install or upgrade the agents and the controller",
 		Long: "Install the agents and the controller in " + api.Namespace + ", or upgrade them. An\n" +
 			"upgrade keeps the image, roots and options that are not given again, and moves\nthat are under way carry on.\n\n" +
-			"An agent reaches only its roots. Those of the cluster's volumes are found for you.",
+			"An agent reaches only its roots. Those of today's volumes are found for you.",
 		Example: "  mover-ctl install --image registry.example.com/volume-mover:dev",
 		Args:    cobra.NoArgs,
 		RunE: exit.Run(func(cmd *cobra.Command, _ []string) error {
@@ -104,6 +104,9 @@ func (a *app) install(ctx context.Context, o installOptions) error {
 		return explain(err)
 	}
 	if err := manifests.Apply(ctx, c.config); err != nil {
+		return explain(err)
+	}
+	if err := install.RetryImages(ctx, c.core); err != nil {
 		return explain(err)
 	}
 	absent, err := awaitInstall(ctx, c, o.timeout)

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"slices"
 	"strings"
@@ -38,16 +37,12 @@ func show[T any](a *app, result T, forPeople string) (err error) {
 
 // remark prints a line that is not a result.
 func remark(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, text.Safe(fmt.Sprintf(format, args...)))
+	fmt.Fprint(os.Stderr, text.Wrap("", text.Safe(fmt.Sprintf(format, args...)), text.Width(os.Stderr)))
 }
 
 // paragraph is a label and its text, which on a terminal is wrapped to fit.
 func paragraph(label, body string) string {
-	width, _, err := term.GetSize(int(os.Stdout.Fd()))
-	if err != nil {
-		width = math.MaxInt
-	}
-	return text.Wrap(label, text.Safe(body), width)
+	return text.Wrap(label, text.Safe(body), text.Width(os.Stdout))
 }
 
 // table lines up rows of cells.
@@ -75,7 +70,7 @@ func (t table) String() string {
 	return out.String()
 }
 
-const hiddenXattrs = "trusted.* attributes, if any, were not seen: that takes CAP_SYS_ADMIN"
+const hiddenXattrs = "any trusted.* attributes were not seen: that takes CAP_SYS_ADMIN"
 
 // confirm asks before data is deleted.
 func confirm(ctx context.Context, yes bool, question string) error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -30,21 +31,38 @@ func (a *app) listCommand() *cobra.Command {
 				return err
 			}
 			slices.SortStableFunc(moves, func(a, b api.VolumeMove) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-			results, rows := []moveResult{}, table{{"NAME", "CLAIMS", "FROM", "TO", "AGE", "PHASE"}}
-			notes := ""
-			for _, move := range moves {
-				if cmp.Or(*a.kubeFlags.Namespace, move.Spec.Namespace) == move.Spec.Namespace {
-					results = append(results, summarise(&move))
-					rows.add(move.Name, claimsOf(&move), cmp.Or(move.Status.SourceNode, "-"), move.Spec.TargetNode, age(move.CreationTimestamp), standing(&move))
-					notes += troubleOf(&move)
-				}
+			moves = slices.DeleteFunc(moves, func(move api.VolumeMove) bool {
+				return cmp.Or(*a.kubeFlags.Namespace, move.Spec.Namespace) != move.Spec.Namespace
+			})
+			results := []moveResult{}
+			for i := range moves {
+				results = append(results, summarise(&moves[i]))
 			}
-			if len(results) == 0 {
-				return show(a, results, "There are no moves.\n")
-			}
-			return show(a, results, rows.String()+notes)
+			return show(a, results, listing(moves, text.Width(os.Stdout)))
 		}),
 	}
+}
+
+// listing gives the progress lines of its own, where it does not fit in the table.
+func listing(moves []api.VolumeMove, width int) string {
+	if len(moves) == 0 {
+		return "There are no moves.\n"
+	}
+	header := []string{"NAME", "CLAIMS", "FROM", "TO", "AGE", "PHASE"}
+	wide, narrow, below, troubles := table{header}, table{header}, table{}, ""
+	for i := range moves {
+		move := &moves[i]
+		cells := []string{move.Name, claimsOf(move), cmp.Or(move.Status.SourceNode, "-"), move.Spec.TargetNode, age(move.CreationTimestamp)}
+		phase, details, _ := strings.Cut(standing(move), ", ")
+		wide.add(append(slices.Clone(cells), standing(move))...)
+		narrow.add(append(cells, phase)...)
+		below.field(move.Name, details)
+		troubles += troubleOf(move)
+	}
+	if slices.ContainsFunc(strings.Split(wide.String(), "\n"), func(line string) bool { return len(line) > width }) {
+		return narrow.String() + "\n" + below.String() + troubles
+	}
+	return wide.String() + troubles
 }
 
 func standing(move *api.VolumeMove) string {
@@ -65,9 +83,9 @@ func standing(move *api.VolumeMove) string {
 func troubleOf(move *api.VolumeMove) string {
 	switch last := move.Status.LastError; {
 	case move.Status.Phase == api.Failed:
-		return text.Safe(move.Name+" failed: "+move.Status.Message) + "\n"
+		return paragraph("", move.Name+" failed: "+move.Status.Message)
 	case last != nil && underWay(move):
-		return text.Safe(fmt.Sprintf("%s had an error %s ago: %s", move.Name, age(last.At), last.Message)) + "\n"
+		return paragraph("", fmt.Sprintf("%s had an error %s ago: %s", move.Name, age(last.At), last.Message))
 	}
 	return ""
 }

@@ -27,7 +27,7 @@ func (a *app) uninstallCommand() *cobra.Command {
 		Use:   "uninstall",
 		Short: "Remove the agents, the controller and the record of past moves",
 		Long: "Remove all that install put in the cluster. It refuses while a volume is fenced\n" +
-			"or a move is under way, and deletes no data: old copies stay, with their volumes.",
+			"or a move is under way, and deletes no data: old copies stay.",
 		Args: cobra.NoArgs,
 		RunE: exit.Run(func(cmd *cobra.Command, _ []string) error {
 			ctx, cancel := context.WithTimeout(cmd.Context(), time.Duration(timeout))

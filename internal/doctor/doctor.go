@@ -109,7 +109,7 @@ func (f Facts) checkController() []Finding {
 		}
 	}
 	finding.Message = text.Count(ready, "replica") + " ready" + finding.Message
-	switch look := "see `kubectl -n " + api.Namespace + " describe pods -l app.kubernetes.io/name=mover-controller`"; {
+	switch look := "see `kubectl -n " + api.Namespace + " describe pods mover-controller`"; {
 	case ready == 0:
 		finding.Level, finding.Fix = Problem, look
 	case ready == 1 && len(f.Nodes) > 1:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/signal"
 	"strings"
@@ -67,9 +68,21 @@ func Main(root *cobra.Command) int {
 		return different
 	case misused || !ran:
 		message := strings.Join(strings.Fields(err.Error()), " ")
-		fmt.Fprintf(os.Stderr, "%s: %s (see `%s --help`)\n", root.Name(), text.Safe(message), cmd.CommandPath())
+		complain(root, fmt.Sprintf("%s (see `%s --help`)", message, cmd.CommandPath()))
 		return usage
 	}
-	fmt.Fprintf(os.Stderr, "%s: %s\n", root.Name(), text.Safe(strings.ReplaceAll(err.Error(), "\n", "; ")))
+	complain(root, strings.ReplaceAll(err.Error(), "\n", "; "))
 	return failed
+}
+
+// complain writes one line, but on a terminal a paragraph for each of several problems.
+func complain(root *cobra.Command, message string) {
+	label, width := root.Name()+": ", text.Width(os.Stderr)
+	if width == math.MaxInt {
+		fmt.Fprintln(os.Stderr, label+text.Safe(message))
+		return
+	}
+	for problem := range strings.SplitSeq(message, "; also, ") {
+		fmt.Fprint(os.Stderr, text.Wrap(label, text.Safe(problem), width))
+	}
 }

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/preflight"
@@ -68,16 +69,35 @@ func outdated(pod *corev1.Pod, controller *appsv1.Deployment) bool {
 		(pod.Spec.Containers[0].Image != template.Spec.Containers[0].Image || pod.Annotations[versionAnnotation] != template.Annotations[versionAnnotation])
 }
 
-func missingImage(pods []corev1.Pod, image string) string {
-	for _, pod := range pods {
-		for _, container := range pod.Status.ContainerStatuses {
-			waiting := container.State.Waiting
-			if waiting != nil && pod.DeletionTimestamp == nil && pod.Spec.Containers[0].Image == image &&
-				slices.Contains([]string{"ErrImageNeverPull", "ImagePullBackOff", "InvalidImageName"}, waiting.Reason) {
-				return fmt.Sprintf("%s cannot get the image %s (%s); import its archive on every node, or push it and give --image",
-					pod.Spec.NodeName, image, waiting.Reason)
-			}
+// imageTrouble is the kubelet's word for why it cannot get a pod's image, or "".
+func imageTrouble(pod *corev1.Pod) string {
+	for _, container := range pod.Status.ContainerStatuses {
+		waiting := container.State.Waiting
+		if waiting != nil && pod.DeletionTimestamp == nil && slices.Contains([]string{"ErrImageNeverPull", "ImagePullBackOff", "InvalidImageName"}, waiting.Reason) {
+			return waiting.Reason
 		}
 	}
 	return ""
+}
+
+func missingImage(pods []corev1.Pod, image string) string {
+	for _, pod := range pods {
+		if reason := imageTrouble(&pod); reason != "" && pod.Spec.Containers[0].Image == image {
+			return fmt.Sprintf("%s cannot get the image %s (%s); import its archive on every node, or push it and give --image", pod.Spec.NodeName, image, reason)
+		}
+	}
+	return ""
+}
+
+// RetryImages replaces the pods that could not get their image. It may be there
+// by now, and the kubelet would take its time to look again.
+func RetryImages(ctx context.Context, core kubernetes.Interface) error {
+	pods := core.CoreV1().Pods(api.Namespace)
+	all, err := pods.List(ctx, metav1.ListOptions{})
+	for i := 0; err == nil && i < len(all.Items); i++ {
+		if pod := &all.Items[i]; imageTrouble(pod) != "" {
+			err = client.IgnoreNotFound(pods.Delete(ctx, pod.Name, metav1.DeleteOptions{}))
+		}
+	}
+	return err
 }

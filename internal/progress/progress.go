@@ -78,7 +78,7 @@ func (d *Display) Show(view View) {
 		}
 	}
 	if view.Note != d.last.Note && view.Note != "" {
-		d.println(text.Safe(view.Note))
+		d.Print(text.Wrap("", text.Safe(view.Note), text.Width(d.out)))
 	}
 	d.last = view
 }

@@ -4,6 +4,7 @@ package text
 import (
 	"fmt"
 	"math"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+	"golang.org/x/term"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
@@ -34,22 +36,30 @@ func Safe(s string) string {
 var words = regexp.MustCompile(`(?:` + "`[^`]*`" + `|"(?:[^"\\]|\\.)*"|[^ ])+`)
 
 // Wrap writes a label and then its text in lines of up to width columns, each indented
-// as far as the label reaches. A command in backquotes, or a quoted name, is never broken.
+// as far as the label reaches, if there is room. A command in backquotes, or a quoted name, is never broken.
 func Wrap(label, body string, width int) string {
 	var out strings.Builder
-	line, indent := label, strings.Repeat(" ", len(label))
+	line, indent := label, strings.Repeat(" ", max(2, len(label)))
 	for i, word := range words.FindAllString(body, -1) {
 		switch {
 		case i == 0:
 		case utf8.RuneCountInString(line+word) >= width:
 			out.WriteString(line + "\n")
-			line = indent
+			line = indent[:max(2, min(len(indent), width-len(word)))]
 		default:
 			line += " "
 		}
 		line += word
 	}
 	return out.String() + line + "\n"
+}
+
+// Width is that of a terminal. Anything else takes lines of any length.
+func Width(out *os.File) int {
+	if width, _, err := term.GetSize(int(out.Fd())); err == nil && width > 0 {
+		return width
+	}
+	return math.MaxInt
 }
 
 // Bytes writes a size, such as "1.5 GiB".

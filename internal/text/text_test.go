@@ -49,7 +49,7 @@ func TestSizesAsPeopleTypeThem(t *testing.T) {
 
 func TestWrappingKeepsCommandsAndNamesWhole(t *testing.T) {
 	got := Wrap("Fix: ", "see \"a \\\" b\" and run `mover-ctl install --csi` now", 20)
-	if want := "Fix: see \"a \\\" b\"\n     and run\n     `mover-ctl install --csi`\n     now\n"; got != want {
+	if want := "Fix: see \"a \\\" b\"\n     and run\n  `mover-ctl install --csi`\n     now\n"; got != want {
 		t.Errorf("got\n%s", got)
 	}
 }

@@ -145,7 +145,10 @@ func TestEveryWayToInstallRunsAMove(t *testing.T) {
 	shell(t, scratch, "make -C clone dist PLATFORMS=linux-"+runtime.GOARCH+" && mv clone/dist/release . && rm -r clone && "+
 		"cd release && sha256sum -c SHA256SUMS && tar -xf *.tar.gz --strip-components=1")
 	for _, node := range hosts.Nodes() {
-		onNode(t, node, "ctr -n k8s.io images rm docker.io/library/volume-mover:dev")
+		onNode(t, node, "ctr -n k8s.io images rm docker.io/library/volume-mover:dev docker.io/library/volume-mover:next")
+	}
+	if _, err := output(exec.Command(scratch+"/release/mover-ctl", "install")); err == nil || !strings.Contains(err.Error(), "cannot get the image") {
+		t.Errorf("an install with no image gave %v", err)
 	}
 	harness.Check(t, hosts.Load(harness.Must(filepath.Glob(scratch + "/release/*-image.tar"))(t)[0]))
 	shell(t, scratch, "release/mover-ctl install")

@@ -221,8 +221,8 @@ spec:
                       go of the directory.'
                     type: boolean
                   result:
-                    description: Result is set once Round is verified. The destination's,
-                      in a final round, is the seal.
+                    description: Result is set once Round has run to its end. The
+                      destination's, in a final round, is the seal.
                     properties:
                       bytes:
                         format: int64
@@ -322,8 +322,8 @@ spec:
                       go of the directory.'
                     type: boolean
                   result:
-                    description: Result is set once Round is verified. The destination's,
-                      in a final round, is the seal.
+                    description: Result is set once Round has run to its end. The
+                      destination's, in a final round, is the seal.
                     properties:
                       bytes:
                         format: int64
