@@ -16,10 +16,10 @@ ROUNDS   ?= 200
 ACTIONS  ?= 500
 SEED     ?= 1
 FUZZTIME ?= 1m
-BENCH    ?= wan links lan release slowdisk passes neighbour scale overhead load downtime tracking trackedscale
+BENCH    ?= wan links lan release slowdisk passes neighbour scale overhead load downtime clusters tracking trackedscale
 
 # These groups of benchmarks need the test cluster.
-ON_CLUSTER := load downtime tracking trackedscale
+ON_CLUSTER := load downtime clusters tracking trackedscale
 
 # Every build uses the same settings, so that all share Go's cache.
 export CGO_ENABLED := 0
@@ -121,7 +121,7 @@ neighbours: ## Build the other projects' controllers that e2e-full runs
 	test/testbed/neighbours bin/neighbours
 
 model: ## As root: ACTIONS drawn at random from a SEED, on a real cluster
-	$(MAKE) e2e E2E_FLAGS="-run TestModel -timeout 0 -actions $(ACTIONS) -seed $(SEED) $(E2E_FLAGS)"
+	$(MAKE) e2e E2E_FLAGS="-full -run 'TestModel|TestTwoClusters/Model' -timeout 0 -actions $(ACTIONS) -seed $(SEED) $(E2E_FLAGS)"
 
 bench: build image last-release bin/tools/bench ## As root: measure the groups in BENCH beside rsync, and rewrite docs/performance.md
 	$(if $(filter-out $(ON_CLUSTER),$(BENCH)),bin/tools/bench -write $(BENCH_FLAGS) $(filter-out $(ON_CLUSTER),$(BENCH)))

@@ -12,7 +12,7 @@ import (
 	"volume-mover/test/wan/link"
 )
 
-// The groups downtime, tracking, trackedscale and load need the test cluster; see test/testbed/with-cluster.
+// The groups downtime, clusters, tracking, trackedscale and load need the test cluster; see test/testbed/with-cluster.
 const (
 	testbed   = "test/testbed/cluster"
 	namespace = "bench"

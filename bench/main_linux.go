@@ -47,6 +47,7 @@ var groups = []group{
 	{"scale", (*bench).scale},
 	{"overhead", (*bench).overhead},
 	{"downtime", (*bench).downtime},
+	{"clusters", (*bench).clusters},
 	{"tracking", (*bench).tracking},
 	{"trackedscale", (*bench).trackedScale},
 	{"load", (*bench).load},

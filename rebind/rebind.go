@@ -5,6 +5,7 @@
 // caller that crashes repeats the one that it was in. A call that returns false
 // has more to wait for, and should be made again, as should a Recreate that returns
 // no UID. Unreserve gives a Recreate up, and Reclaim later deletes the old data.
+// A claim that has no volume yet needs only Create and Unlock.
 //
 // From Lock to Unlock the volume's reclaim policy is Retain, so that nothing
 // Kubernetes does in between can delete data.

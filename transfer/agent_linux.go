@@ -31,8 +31,9 @@ type Agent struct {
 	stop     context.CancelFunc
 	expiry   sync.WaitGroup
 
-	mu   sync.Mutex
-	jobs map[string]*job
+	mu    sync.Mutex
+	jobs  map[string]*job
+	lines []*Line
 	// locked has the IDs whose job is being started or removed. A channel closes when that is done.
 	locked   map[string]chan struct{}
 	changing sync.WaitGroup // counts those

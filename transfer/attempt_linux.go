@@ -42,6 +42,7 @@ var (
 
 func (j *job) beginAttempt(s *session, order Order) (*attempt, error) {
 	location, err := j.agent.locate(order.Dir)
+	location.Depth = order.Depth
 	if err != nil {
 		return nil, err
 	}
@@ -53,6 +54,9 @@ func (j *job) beginAttempt(s *session, order Order) (*attempt, error) {
 		a.turn.queue = &group.receiving
 	}
 	group.forgetWarm(s.pipe)
+	if order.Peer.Tunnelled {
+		s.pipe.NoteTunnel()
+	}
 
 	j.mu.Lock()
 	j.open = true

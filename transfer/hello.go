@@ -49,6 +49,7 @@ type verb string
 
 const (
 	verbJoin   verb = "Join" // turn this pipe into the session of a transfer
+	verbTalk   verb = "Talk" // or into one of a line
 	verbCheck  verb = "Check"
 	verbSubmit verb = "Submit"
 	verbStatus verb = "Status"

@@ -50,7 +50,9 @@ type Order struct {
 	// Mounted says that Dir is where a volume is mounted. While nothing is, the
 	// transfer waits. A later order may name another mount of the same volume.
 	Mounted bool
-	Peer    Peer
+	// Depth, with Mounted, says that Dir lies so many levels below where the volume is mounted.
+	Depth int `cbor:",omitempty"`
+	Peer  Peer
 
 	// Round counts from 1. A round runs once: when it has ended, nothing is
 	// written until an order with a higher number comes.
@@ -68,6 +70,9 @@ type Order struct {
 	// DropACLs, in the source's order, leaves out the kinds of ACL that one of the two filesystems lacks.
 	// They are otherwise an error. An agent of the first release, at either end, ignores it.
 	DropACLs bool `cbor:",omitempty"`
+	// DropOwners is for an end that is not root. It leaves out owners, setuid and setgid, and the attributes that
+	// only root can set. Both ends need it, and one that does not know it fails to verify.
+	DropOwners bool `cbor:",omitempty"`
 	// Track lets [Live] and [Final] passes read only what a write tracker names, if the agent has
 	// [Config.TrackWrites]. A result that is Tracked stands on that tracker, until [Agent.Recheck] bears it out.
 	Track bool `cbor:",omitempty"`
@@ -87,6 +92,8 @@ type Peer struct {
 	Key ed25519.PublicKey
 	// Addresses are HOST:PORT. With none, the agent waits to be dialled.
 	Addresses []string
+	// Tunnelled says that the packets travel in a TCP stream, whose delays say little of the link.
+	Tunnelled bool `cbor:",omitempty"`
 	// Dir, if set, lets a standalone peer that has lost its order learn it again.
 	Dir string
 }
@@ -131,6 +138,7 @@ func (o Order) forPeer() Order {
 	peer := o
 	peer.Dir = o.Peer.Dir
 	peer.Mounted = false
+	peer.Depth = 0
 	peer.Peer = Peer{Dir: o.Dir}
 	peer.Role = Source
 	if o.Role == Source {

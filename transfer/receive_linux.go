@@ -80,7 +80,9 @@ func (a *attempt) receive(ctx context.Context, open *opening) (*Result, error) {
 	}
 	defer root.Close()
 	traits := root.Traits()
-	root.Omit(tree.Agree(traits, open.Traits, open.DropACLs).Omit)
+	omit := tree.Agree(traits, open.Traits, open.DropACLs).Omit
+	omit.Owners = r.Order.DropOwners
+	root.Omit(omit)
 	if err := sendControl(conn, control{Pins: a.snapshot().Pins, Place: root.place, Traits: &traits}); err != nil {
 		return nil, err
 	}

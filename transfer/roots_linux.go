@@ -52,10 +52,26 @@ type root struct {
 // openOrdered opens an order's directory. Where a volume should be mounted and is
 // not, there is an empty directory, which must never be taken for the volume.
 func openOrdered(location tree.Location, mounted bool) (*tree.Dir, error) {
+	if !mounted {
+		return location.Open()
+	}
+	top := location
+	for range location.Depth {
+		top.Dir = path.Dir(top.Dir)
+	}
+	dir, err := openMount(top)
+	if err != nil || location.Depth == 0 {
+		return dir, err
+	}
+	defer dir.Close() // it keeps the volume mounted meanwhile
+	return location.Open()
+}
+
+func openMount(location tree.Location) (*tree.Dir, error) {
 	dir, err := location.Open()
 	switch {
-	case !mounted || err == nil && dir.IsMount():
-		return dir, err
+	case err == nil && dir.IsMount():
+		return dir, nil
 	case err == nil:
 		dir.Close()
 	case !tree.Vanished(err):

@@ -66,6 +66,7 @@ func (a *attempt) send(r record) (*Result, error) {
 		return answer.Result, err
 	}
 	terms := tree.Agree(traits, answer.Traits, a.order.DropACLs)
+	terms.Omit.Owners = a.order.DropOwners
 	if err := a.noteBegun(answer.Pins, terms.Omit); err != nil {
 		return nil, err
 	}

@@ -29,7 +29,8 @@ func (a *Agent) obeys(key ed25519.PublicKey) bool {
 
 // trusts decides who may complete a handshake.
 func (a *Agent) trusts(key ed25519.PublicKey) bool {
-	return a.obeys(key) || slices.ContainsFunc(a.allJobs(), func(j *job) bool { return j.expects(key) })
+	expected := slices.ContainsFunc(a.allJobs(), func(j *job) bool { return j.expects(key) })
+	return a.obeys(key) || expected || a.lineFor("", key) != nil
 }
 
 // serve answers requests until one makes the pipe a session.
@@ -42,11 +43,14 @@ func (a *Agent) serve(pipe *lanes.Pipe) {
 		}
 		answer := reply{Versions: spoken, Capabilities: capabilities}
 		var joined *job
+		var line *Line
 		err = req.Versions.agree(spoken, "this agent")
 		switch {
 		case err != nil:
 		case req.Verb == verbJoin:
 			joined, err = a.join(pipe, req)
+		case req.Verb == verbTalk:
+			line, err = a.answerLine(pipe, req)
 		default:
 			answer.Status, err = a.obey(pipe.Context(), pipe.Peer(), req)
 		}
@@ -61,7 +65,19 @@ func (a *Agent) serve(pipe *lanes.Pipe) {
 			joined.offer(&session{pipe: pipe, peerCan: req.Capabilities})
 			return
 		}
+		if line != nil {
+			line.use(pipe)
+			return
+		}
 	}
+}
+
+func (a *Agent) answerLine(pipe *lanes.Pipe, req request) (*Line, error) {
+	line := a.lineFor(req.ID, pipe.Peer())
+	if line == nil || req.ID == "" {
+		return nil, errors.New("the other agent has no order for this line yet")
+	}
+	return line, nil
 }
 
 func (a *Agent) obey(ctx context.Context, caller ed25519.PublicKey, req request) (Status, error) {

@@ -61,6 +61,23 @@ func TestAnUnmountedVolumeIsNeverTakenForAnEmptyOne(t *testing.T) {
 	})
 }
 
+func TestNothingIsMadeBelowAVolumeThatIsNotMounted(t *testing.T) {
+	r := newRig(t)
+	r.write("file", []byte("data"))
+	harness.Check(t, os.Mkdir(r.to.dir, 0o755))
+	defer unchanged(t, r.to.dir)()
+	r.round++
+	source, destination := r.orders(Order{})
+	destination.Dir = r.to.path("in/depth")
+	destination.Mounted = true
+	destination.Depth = 2
+	harness.Check(t, r.to.Submit(t.Context(), destination))
+	harness.Check(t, r.from.Submit(t.Context(), source))
+	r.to.await("the destination to wait", func(s Status) bool {
+		return s.State == Waiting && strings.Contains(s.Message, "no volume is mounted")
+	})
+}
+
 func TestACopyWaitsRatherThanFillTheReserve(t *testing.T) {
 	r := newRig(t)
 	r.write("file", harness.Noise(1, mib))

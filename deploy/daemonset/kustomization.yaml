@@ -10,6 +10,7 @@ resources:
   - admission.yaml
   - controller-limits.yaml
   - node-guard.yaml
+  - rights.yaml
   - agent-rbac.yaml
   - controller-rbac.yaml
   - agent.yaml

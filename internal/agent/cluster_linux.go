@@ -46,6 +46,7 @@ type node struct {
 	log    *slog.Logger
 	site   *site
 	pings  singleflight.Group
+	relays relays
 	// auditing lets one audit read at a time, since a later cutover may need the same disk.
 	auditing *semaphore.Weighted
 
@@ -69,8 +70,8 @@ func runInCluster(ctx context.Context, o *options, settings transfer.Config, sit
 	}
 	config.QPS = -1
 	n := &node{
-		auditing: semaphore.NewWeighted(1),
-		options:  o, key: settings.Key, agent: site.agent, log: settings.Log, site: site, lifetime: ctx,
+		auditing: semaphore.NewWeighted(1), relays: relays{open: map[string]bridge{}},
+		options: o, key: settings.Key, agent: site.agent, log: settings.Log, site: site, lifetime: ctx,
 		wake: make(chan struct{}, 1), ends: map[endKey]*end{}, surveying: map[types.UID]context.CancelFunc{},
 	}
 	if n.client, err = kube.New(config); err != nil {
@@ -80,6 +81,7 @@ func runInCluster(ctx context.Context, o *options, settings transfer.Config, sit
 		return err
 	}
 	defer func() { err = errors.Join(err, n.closeSibling()) }()
+	defer func() { err = errors.Join(err, n.relays.keep(nil, 0)) }()
 	defer n.workers.Wait()
 	var peers, orders, surveys cache.Controller
 	n.peers, peers = n.inform("moveragents", &api.MoverAgent{})
@@ -172,21 +174,21 @@ func (n *node) describeSelf() api.MoverAgentStatus {
 		Version:           version.String(),
 		PublicKey:         n.key[ed25519.SeedSize:],
 		Hosts:             n.hosts,
+		Port:              int32(n.port()),
 		KubeletPods:       n.kubeletPods,
 		TracksWrites:      n.trackWrites,
 		SocketBufferBytes: socketBufferLimit(),
 		Capabilities: []api.Capability{
-			api.CanLocate, api.CanQueue, api.CanAllowFSGroup, api.CanKeepLayout, api.CanSendPages,
+			api.CanLocate, api.CanQueue, api.CanAllowFSGroup, api.CanKeepLayout, api.CanSendPages, api.CanPair,
 		},
-	}
-	if address, ok := n.agent.Addr().(*net.UDPAddr); ok {
-		status.Port = int32(address.Port)
 	}
 	for _, root := range n.site.disks.measureAll(n.roots) {
 		status.Roots = append(status.Roots, n.describeRoot(root))
 	}
 	return status
 }
+
+func (n *node) port() int { return n.agent.Addr().(*net.UDPAddr).Port }
 
 func (n *node) describeRoot(measured *measurement) api.Root {
 	disk, err := measured.result()

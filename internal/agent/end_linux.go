@@ -9,6 +9,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/text"
@@ -31,6 +32,8 @@ type end struct {
 	submitted  transfer.Order
 	overlapped time.Time // since when another transfer has been in the order's way
 	published  *api.SideStatus
+	uid        types.UID // of the Transfer in which that is
+	postman    postman
 	quietUntil time.Time     // no mere progress is published before it
 	roundTrip  time.Duration // the least so far, to the API server
 	meter      text.Meter
@@ -69,7 +72,9 @@ func (e *end) current() (t *api.Transfer, unchanged context.Context) {
 
 // follow keeps the agent in step with the Transfer, until that is gone.
 func (e *end) follow() {
+	defer e.signal() // a Transfer with a remote end may have been made again, under the same ID
 	defer e.finished.Store(true)
+	defer e.postman.hangUp()
 	for e.lifetime.Err() == nil {
 		t, unchanged := e.current()
 		if t == nil {
@@ -111,8 +116,12 @@ func (e *end) forget() {
 }
 
 func (e *end) sync(ctx context.Context, t *api.Transfer) (waiter, error) {
-	if e.published == nil { // after that, the cache may not have our latest write yet
+	if e.uid != t.UID { // after that, the cache may not have our latest write yet
+		e.uid = t.UID
 		e.published = new(t.Report(e.side))
+	}
+	if t.Spec.Letter != nil {
+		return e.carryLetters(ctx, t)
 	}
 	if !t.Spec.Closed && !t.Spec.Paused && !t.Finished() {
 		return e.run(ctx, t)
@@ -169,12 +178,12 @@ func (e *end) close(
 }
 
 func (e *end) run(ctx context.Context, t *api.Transfer) (waiter, error) {
-	if e.side == api.Destination && t.NeedsClearance() && !t.Cleared() {
+	if t.Guards(e.side) && !t.Cleared() {
 		e.submitted = transfer.Order{}
 		e.letGo(ctx) // a clearance can be withdrawn in mid-round
 		return pauseFor(idleLookEvery), e.publish(ctx, t, api.SideStatus{
 			Round: t.Spec.Round, State: string(transfer.Waiting), Pin: e.published.Pin,
-			Reason: api.ReasonNotCleared, Message: "the controller has yet to check that nothing uses the destination",
+			Reason: api.ReasonNotCleared, Message: "the controller has yet to check what uses the " + string(e.side),
 		})
 	}
 	order, err := e.order(t)
@@ -279,7 +288,7 @@ func (e *end) confirm(ctx context.Context, cached *api.Transfer) (*api.Transfer,
 func (e *end) order(t *api.Transfer) (transfer.Order, error) {
 	near := t.End(e.side)
 	far := t.End(e.side.Other())
-	peer, err := e.peer(far.Node, far.Hosts)
+	peer, err := e.peerAt(far)
 	if err != nil {
 		return transfer.Order{}, err
 	}
@@ -288,17 +297,18 @@ func (e *end) order(t *api.Transfer) (transfer.Order, error) {
 		Round: t.Spec.Round, Mode: cmp.Or(transfer.Mode(t.Spec.Mode), transfer.Live), Audit: t.Spec.Audit,
 		Overwrite: t.Spec.Overwrite, Devices: t.Spec.Devices, RateLimit: t.Spec.BytesPerSecond,
 		AllowFSGroup: t.Spec.AllowFSGroup, DropACLs: t.Spec.DropACLs, Track: t.Spec.Track,
+		DropOwners: t.Spec.DropOwners, Depth: e.depthInMount(near.Path),
 		Pins: transfer.Pins{
 			Source:      cmp.Or(t.Status.Source.Pin, t.Spec.Source.Pin),
 			Destination: cmp.Or(t.Status.Destination.Pin, t.Spec.Destination.Pin),
 		},
 	}
-	if t.Spec.Final {
+	if t.Spec.Final && !t.Spec.Live {
 		order.Mode = transfer.Final
 	}
 	if e.side == api.Destination {
 		order.Role = transfer.Destination
-		if far.Node == near.Node { // the sibling does not listen
+		if far.AgentNode() == near.Node { // the sibling does not listen
 			order.Peer.Addresses = nil
 		}
 	}

@@ -47,7 +47,8 @@ func (n *node) reserve(destination api.Endpoint, percent int32) (int64, error) {
 	}
 }
 
-var volumeMount = regexp.MustCompile(`^[^/]+/volumes/kubernetes\.io~(csi/[^/]+/mount|(nfs|iscsi|fc)/[^/]+)$`)
+// volumeMount matches, below the pods directory, the mount of a persistent volume. Its last group is a path in that.
+var volumeMount = regexp.MustCompile(`^[^/]+/volumes/kubernetes\.io~(csi/[^/]+/mount|(nfs|iscsi|fc)/[^/]+)(/.+)?$`)
 
 // podMount matches where a kubelet mounts volumes, for an agent that has not been told the kubelet's directory.
 var podMount = regexp.MustCompile(`/pods/[0-9a-f-]{32,36}/(volumes|volume-subpaths)/|/plugins/kubernetes\.io/`)
@@ -57,7 +58,7 @@ func (n *node) isKubelets(mountPoint string) bool {
 	return paths.Within(n.kubeletPods, mountPoint) || podMount.MatchString(mountPoint)
 }
 
-var errKubelets = errors.New("is the kubelet's, and is not the mount of a persistent volume; choose another directory")
+var errKubelets = errors.New("is the kubelet's, and is not in a persistent volume's mount; choose another directory")
 
 // checkPath keeps the agent out of the rest of the pods directory, which holds every pod's secrets.
 // Whatever is to be surveyed, copied or erased passes it, and then the transfer agent's check of its roots.
@@ -70,4 +71,13 @@ func (n *node) checkPath(dir string) error {
 		return fmt.Errorf("%q %w", dir, errKubelets)
 	}
 	return nil
+}
+
+// depthInMount is the number of levels that a directory lies below the kubelet's mount of a volume.
+func (n *node) depthInMount(dir string) int {
+	groups := volumeMount.FindStringSubmatch(strings.TrimPrefix(path.Clean(dir), path.Clean(n.kubeletPods)+"/"))
+	if groups == nil {
+		return 0
+	}
+	return strings.Count(groups[len(groups)-1], "/")
 }

@@ -3,8 +3,6 @@ package agent
 import (
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"volume-mover/internal/api"
 	"volume-mover/transfer"
 )
@@ -12,7 +10,7 @@ import (
 // endKey names one end of a Transfer as its checkpoint does, which may be all that is left of it.
 type endKey struct {
 	agent *transfer.Agent
-	uid   types.UID
+	id    string
 }
 
 // dispatch hands each Transfer that names this node to the goroutine of its end, and returns when
@@ -24,8 +22,13 @@ func (n *node) dispatch() time.Duration {
 			delete(n.ends, key)
 		}
 	}
+	transfers := listed[*api.Transfer](n.orders)
+	if err := n.relays.keep(n.wantedRelays(transfers), n.port()); err != nil {
+		n.log.Warn("cannot open a relay", "error", err)
+		pause = retryAfter
+	}
 	wanted := map[endKey]bool{}
-	for _, t := range listed[*api.Transfer](n.orders) {
+	for _, t := range transfers {
 		for _, side := range []api.Side{api.Destination, api.Source} {
 			if t.End(side).Node != n.nodeName {
 				continue
@@ -36,7 +39,7 @@ func (n *node) dispatch() time.Duration {
 				pause = retryAfter
 				continue
 			}
-			key := endKey{agent, t.UID}
+			key := endKey{agent, t.OrderID()}
 			wanted[key] = true
 			n.tell(key, side, t)
 		}
@@ -56,7 +59,7 @@ func (n *node) knownEnds() (keys []endKey) {
 	}
 	for _, agent := range n.site.agents() {
 		for _, id := range agent.IDs() {
-			keys = append(keys, endKey{agent, types.UID(id)})
+			keys = append(keys, endKey{agent, id})
 		}
 	}
 	return keys
@@ -68,7 +71,7 @@ func (n *node) tell(key endKey, side api.Side, t *api.Transfer) {
 		e.update(t)
 		return
 	}
-	e := &end{node: n, side: side, agent: key.agent, id: string(key.uid), latest: t}
+	e := &end{node: n, side: side, agent: key.agent, id: key.id, latest: t}
 	n.ends[key] = e
 	n.workers.Go(e.follow)
 }

@@ -107,7 +107,8 @@ func worthPublishing(last, report api.SideStatus, quiet bool) bool {
 		return false
 	}
 	outcome := transfer.State(report.State).Ended() || report.Released
-	return outcome || last.Pin != report.Pin || !quiet
+	needed := last.Pin != report.Pin || last.Heard != report.Heard || last.RelayPort != report.RelayPort
+	return outcome || needed || !quiet
 }
 
 // waitingSince is nil for a report that does not wait.
@@ -124,6 +125,7 @@ func waitingSince(last, report api.SideStatus) *metav1.Time {
 // publish writes this side's status, if that is worth it.
 func (e *end) publish(ctx context.Context, t *api.Transfer, report api.SideStatus) error {
 	report.Since = waitingSince(*e.published, report)
+	report.RelayPort = e.relays.of(t.End(e.side.Other())).port
 	if !worthPublishing(*e.published, report, time.Now().Before(e.quietUntil)) {
 		return nil
 	}

@@ -14,7 +14,7 @@ import (
 func (n *node) siblingDir() string { return filepath.Join(n.stateDir, "local") }
 
 func (n *node) agentFor(t *api.Transfer, side api.Side) (*transfer.Agent, error) {
-	if side == api.Destination || t.Spec.Destination.Node != n.nodeName {
+	if side == api.Destination || t.Spec.Destination.AgentNode() != n.nodeName {
 		return n.agent, nil
 	}
 	return n.startSibling()

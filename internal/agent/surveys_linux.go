@@ -86,13 +86,14 @@ func (n *node) answer(ctx context.Context, spec api.SurveySpec) api.SurveyStatus
 
 // ping shares one handshake among the surveys that ask at once. Hundreds would overflow the peer's backlog.
 func (n *node) ping(question api.PeerQuestion) api.PeerAnswer {
-	shared, _, _ := n.pings.Do(fmt.Sprint(question), func() (any, error) { return n.pingAlone(question), nil })
+	key := fmt.Sprint(question.Node, question.Hosts, question.Remote)
+	shared, _, _ := n.pings.Do(key, func() (any, error) { return n.pingAlone(question), nil })
 	return shared.(api.PeerAnswer)
 }
 
 func (n *node) pingAlone(question api.PeerQuestion) api.PeerAnswer {
 	answer := api.PeerAnswer{Node: question.Node}
-	peer, err := n.peer(question.Node, question.Hosts)
+	peer, err := n.peerAt(api.Endpoint{Node: question.Node, Hosts: question.Hosts, Remote: question.Remote})
 	if err == nil {
 		answer.RoundTrip.Duration, err = n.agent.Ping(n.lifetime, peer)
 	}

@@ -24,6 +24,8 @@ const (
 	OriginReadyMade Origin = "ReadyMade"
 	// OriginOldCopy is what an earlier move of the claim left behind.
 	OriginOldCopy Origin = "OldCopy"
+	// OriginPartner is none in this move: the receiver of its pair has it.
+	OriginPartner Origin = "Partner"
 )
 
 // Rebind is how a claim is pointed at its new volume. Unset is RebindSwap.
@@ -35,6 +37,11 @@ const (
 	RebindSwap Rebind = "SwapVolume"
 	// RebindRecreate deletes the claim, and creates it again.
 	RebindRecreate Rebind = "RecreateClaim"
+	// RebindCreate is for a receiver's claim that does not exist, or has no volume.
+	RebindCreate Rebind = "CreateClaim"
+	// RebindLeave leaves a sender's claim fenced, and RebindGiveBack gives it its own volume back.
+	RebindLeave    Rebind = "LeaveFenced"
+	RebindGiveBack Rebind = "GiveBack"
 )
 
 // Deleter is who deletes the old copy at a cleanup. Unset is DeleterProvisioner.
@@ -68,7 +75,8 @@ const (
 
 // VolumePlan is what preflight decides for one claim.
 type VolumePlan struct {
-	Claim  string `json:"claim"`
+	Claim string `json:"claim"`
+	// Volume is empty for a claim that is created.
 	Volume string `json:"volume"`
 	// Reason says why a claim that was not named moves too.
 	Reason string `json:"reason,omitempty"`
@@ -111,7 +119,7 @@ type MovedVolume struct {
 	NewVolumeBefore *runtime.RawExtension `json:"newVolumeBefore,omitempty"`
 	// ProvisionedAt is when a provisioner made NewVolume.
 	ProvisionedAt *metav1.Time `json:"provisionedAt,omitempty"`
-	// NewClaim is what a claim is recreated as. It is written with the commit.
+	// NewClaim is what a claim is created or recreated as. The latter is written with the commit.
 	// +kubebuilder:pruning:PreserveUnknownFields
 	NewClaim *runtime.RawExtension `json:"newClaim,omitempty"`
 	// NewClaimUID is that of the recreated claim, once it is bound.
@@ -149,6 +157,18 @@ type MovedVolume struct {
 
 // Recreates reports whether the claim is deleted, and created again.
 func (v *VolumePlan) Recreates() bool { return v.Rebind == RebindRecreate }
+
+// MakesClaim reports whether the claim is created, or recreated, and so gets the new volume under its own name.
+func (v *VolumePlan) MakesClaim() bool { return v.Rebind == RebindCreate || v.Recreates() }
+
+// Held reports whether the claim has a volume at the start, which the move locks.
+func (v *VolumePlan) Held() bool { return v.Rebind != RebindCreate }
+
+// Leaves reports whether the claim's volume is to become an old copy.
+func (v *VolumePlan) Leaves() bool { return v.Held() && v.Rebind != RebindGiveBack }
+
+// Arrives reports whether the claim gets a new volume in this move.
+func (v *VolumePlan) Arrives() bool { return v.Origin != OriginPartner }
 
 // Provisions reports whether the new volume is made for a temporary claim.
 func (v *VolumePlan) Provisions() bool { return v.Origin == "" || v.Origin == OriginProvisioner }

@@ -65,6 +65,8 @@ const (
 	CanKeepLayout Capability = "KeepLayout"
 	// CanSendPages is that only the pages of a chunk that differ are sent.
 	CanSendPages Capability = "Pages"
+	// CanPair is that a Transfer can have a Remote end, a relay and a Letter.
+	CanPair Capability = "Pair"
 )
 
 // Can reports whether the agent has a capability.

@@ -111,6 +111,10 @@ type VolumeMoveStatus struct {
 	// LastError is the latest fault, which may have passed.
 	LastError *Fault `json:"lastError,omitempty"`
 
+	// Talk is only for the halves of a pair.
+	// +optional
+	Talk Talk `json:"talk,omitzero"`
+
 	// Fence is set from the start of a cutover, until it is given up.
 	Fence *Fence `json:"fence,omitempty"`
 	// CutoverRequests is the value of spec.cutoverRequests that was last acted on.
@@ -262,7 +266,7 @@ type Abort struct {
 
 // AtRest reports whether a move has nothing to do until its spec changes.
 func (m *VolumeMove) AtRest() bool {
-	return m.Resting() && (!m.WantsCleanup() || !m.KeepsCopies())
+	return m.Resting() && (!m.WantsCleanup() || !m.KeepsCopies()) && !m.Status.Talk.Unheard
 }
 
 // Resting reports whether a move is at one of the steps in which it ends.
@@ -299,7 +303,8 @@ func (m *VolumeMove) Overdue() bool {
 
 // KeepsWorkloadDown reports whether a move is under way with its fence up, or its pods not yet back.
 func (m *VolumeMove) KeepsWorkloadDown() bool {
-	return m.Status.Fence != nil && !m.Status.Fence.Idle && !m.Status.Phase.Ended()
+	givenBack := m.Clones() && m.Status.Step == StepRebind && m.Status.Reason == problem.AwaitingPartner
+	return m.Status.Fence != nil && !m.Status.Fence.Idle && !m.Status.Phase.Ended() && !givenBack
 }
 
 // AwaitsRetry reports whether a cutover was given up, and no other has been asked for.
@@ -373,7 +378,11 @@ func (m *VolumeMove) KeepsOldCopy() bool {
 }
 
 // OldCopyBytes is the size of the data that a cleanup would delete, without its holes.
+// It is not known of what a receiver has replaced.
 func (m *VolumeMove) OldCopyBytes() (bytes int64) {
+	if m.Receives() {
+		return 0
+	}
 	for _, v := range m.Status.Volumes {
 		if m.KeepsOldCopy() && v.ReusedBy == "" && v.OldCopy != OldCopyGone && v.Result != nil {
 			bytes += v.Result.StoredBytes

@@ -69,6 +69,8 @@ type PeerQuestion struct {
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:items:MaxLength=253
 	Hosts []string `json:"hosts,omitempty"`
+	// Remote is set for an agent of another cluster.
+	Remote *Remote `json:"remote,omitempty"`
 }
 
 // SurveyStatus is the answers.

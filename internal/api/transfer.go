@@ -1,6 +1,8 @@
 package api
 
 import (
+	"cmp"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"volume-mover/transfer"
@@ -56,6 +58,11 @@ func (s Side) Other() Side {
 
 // TransferSpec is the order.
 //
+// +kubebuilder:validation:XValidation:rule="has(self.source.claim) == has(oldSelf.source.claim) && has(self.destination.claim) == has(oldSelf.destination.claim)",message="a claim cannot be changed"
+// +kubebuilder:validation:XValidation:rule="self.round > oldSelf.round || (!has(self.source.claim) || self.source.path == oldSelf.source.path) && (!has(self.destination.claim) || self.destination.path == oldSelf.destination.path)",message="a claim's path can change only with a new round"
+// +kubebuilder:validation:XValidation:rule="!has(self.source.claim) && !has(self.destination.claim) || has(self.mode)",message="a claim needs a mode"
+// +kubebuilder:validation:XValidation:rule="!has(self.source.claim) && !has(self.destination.claim) || has(self.mode) && has(oldSelf.mode) && self.mode == oldSelf.mode",message="the mode for a claim cannot be changed"
+// +kubebuilder:validation:XValidation:rule="!has(self.erase) || !has(self.source.claim) && !has(self.destination.claim)",message="a claim cannot be erased"
 // +kubebuilder:validation:XValidation:rule="self.round >= oldSelf.round",message="round cannot go down"
 // +kubebuilder:validation:XValidation:rule="!oldSelf.?closed.orValue(false) || self.?closed.orValue(false)",message="a closed transfer stays closed"
 type TransferSpec struct {
@@ -73,12 +80,18 @@ type TransferSpec struct {
 	Overwrite bool `json:"overwrite,omitempty"`
 	// Final makes a change to the source an error, and seals the copy once verified.
 	Final bool `json:"final,omitempty"`
+	// Live has a Final pass take a change as any other pass does.
+	Live bool `json:"live,omitempty"`
+	// Letter makes this a transfer of no data, which carries the letters of a pair.
+	Letter *Letter `json:"letter,omitempty"`
 	// Audit also reads both copies whole.
 	Audit bool `json:"audit,omitempty"`
 	// Devices allows device nodes.
 	Devices bool `json:"devices,omitempty"`
 	// DropACLs leaves out the kinds of ACL that one of the two filesystems lacks.
 	DropACLs bool `json:"dropACLs,omitempty"`
+	// DropOwners leaves out what a remote end that is not root could not keep.
+	DropOwners bool `json:"dropOwners,omitempty"`
 	// Track lets a pass read only what the write tracker names, if the source's agent has one.
 	Track bool `json:"track,omitempty"`
 	// AuditSource, on a closed transfer, has the source read whole, and compared with what was sent.
@@ -99,6 +112,7 @@ type TransferSpec struct {
 
 // Endpoint is a directory on a node.
 //
+// +kubebuilder:validation:XValidation:rule="!has(self.remote) || size(self.node) == 0 && !has(self.claim)",message="a remote end has no node and no claim"
 // +kubebuilder:validation:XValidation:rule="self.path == oldSelf.path || oldSelf.?mounted.orValue(false)",message="the path cannot be changed"
 type Endpoint struct {
 	// +kubebuilder:validation:MaxLength=253
@@ -106,7 +120,7 @@ type Endpoint struct {
 	Node string `json:"node"`
 	// +kubebuilder:validation:MaxLength=4096
 	Path string `json:"path"`
-	// Mounted says that Path is where the kubelet mounts a volume for a pod. It changes with the pod.
+	// Mounted says that Path is at or below where the kubelet mounts a volume for a pod. It changes with the pod.
 	Mounted bool `json:"mounted,omitempty"`
 	// Pin identifies a directory that an earlier transfer knew: an old copy, which may be written over or erased.
 	Pin string `json:"pin,omitempty"`
@@ -114,6 +128,31 @@ type Endpoint struct {
 	KeepDirectory bool `json:"keepDirectory,omitempty"`
 	// Hosts are addresses of the node, to try beside those that its agent publishes.
 	Hosts []string `json:"hosts,omitempty"`
+	// Remote stands for all of the above, at an end that this Transfer gives no orders to.
+	Remote *Remote `json:"remote,omitempty"`
+	// Claim is the one whose volume has the directory, if that is how it was asked for. The controller checks that.
+	Claim *ClaimName `json:"claim,omitempty"`
+}
+
+// HoldsForLabel is on a pod that only keeps a claim mounted for a copy. Its value is the name of that Transfer.
+const HoldsForLabel = "mover.storage/holds-for"
+
+// ClaimName names a PersistentVolumeClaim.
+//
+// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed"
+type ClaimName struct {
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace"`
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+}
+
+// AgentNode is the node of this cluster whose agent has the directory, or "".
+func (e Endpoint) AgentNode() string {
+	if e.Remote != nil {
+		return e.Remote.Node
+	}
+	return e.Node
 }
 
 // TransferStatus has a part for each agent to write.
@@ -154,6 +193,10 @@ type SideStatus struct {
 	Audit *Audit `json:"audit,omitempty"`
 	// Erased answers spec.erase: the directory is gone.
 	Erased bool `json:"erased,omitempty"`
+	// Heard answers spec.letter with the other end's.
+	Heard *Letter `json:"heard,omitempty"`
+	// RelayPort is the TCP port, on the node's loopback, that takes the tunnel of a relay.
+	RelayPort int32 `json:"relayPort,omitempty"`
 }
 
 // ReasonPeerStalled is the Reason of a side that waits because the other says [transfer.ReasonStalled].
@@ -207,12 +250,36 @@ func (t *Transfer) Report(side Side) SideStatus {
 	return t.Status.Destination
 }
 
+// Lead is the report that says how a round is getting on: the source's, unless that end is remote.
+func (t *Transfer) Lead() SideStatus {
+	if t.Spec.Source.Remote != nil {
+		return t.Status.Destination
+	}
+	return t.Status.Source
+}
+
+// Remote is the end that takes its orders from elsewhere, or nil.
+func (t *Transfer) Remote() *Remote { return cmp.Or(t.Spec.Source.Remote, t.Spec.Destination.Remote) }
+
+// OrderID is what the agents call the transfer.
+func (t *Transfer) OrderID() string {
+	if remote := t.Remote(); remote != nil {
+		return remote.ID
+	}
+	return string(t.UID)
+}
+
 // Verified returns the destination's result for the ordered round, or nil.
+// A source has a result only once its destination has saved it.
 func (t *Transfer) Verified() *PassResult {
-	if t.Status.Destination.Round != t.Spec.Round {
+	report := t.Status.Destination
+	if t.Spec.Destination.Remote != nil {
+		report = t.Status.Source
+	}
+	if report.Round != t.Spec.Round {
 		return nil
 	}
-	return t.Status.Destination.Result
+	return report.Result
 }
 
 // Sealed reports whether the copy may have gone into use, and must not be written.
@@ -221,6 +288,9 @@ func (t *Transfer) Sealed() bool { return (t.Spec.Final || t.Spec.Mode != "") &&
 // Finished reports whether both ends of a Copy or a Compare have had their last word.
 // It must not start again, as it would where a checkpoint was lost.
 func (t *Transfer) Finished() bool {
-	ended := func(s SideStatus) bool { return s.Round == t.Spec.Round && transfer.State(s.State).Ended() }
-	return t.Spec.Mode != "" && ended(t.Status.Source) && ended(t.Status.Destination)
+	ended := func(side Side) bool {
+		report := t.Report(side)
+		return t.End(side).Remote != nil || report.Round == t.Spec.Round && transfer.State(report.State).Ended()
+	}
+	return t.Spec.Mode != "" && ended(Source) && ended(Destination)
 }

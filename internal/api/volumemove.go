@@ -53,6 +53,10 @@ type VolumeMoveList struct {
 // +kubebuilder:validation:XValidation:rule="self.?discardNewWrites.orValue(false) || !self.?ifUnchanged.orValue(false)",message="ifUnchanged needs discardNewWrites"
 // +kubebuilder:validation:XValidation:rule="size(self.claims) == 1 || !self.?to.?volume.hasValue() && !self.?to.?path.hasValue()",message="to.volume and to.path are for one claim"
 // +kubebuilder:validation:XValidation:rule="!oldSelf.?cancel.orValue(false) || self.?cancel.orValue(false)",message="cancel cannot be taken back"
+// +kubebuilder:validation:XValidation:rule="has(self.partner) == has(oldSelf.partner)",message="partner cannot be changed; an older mover-ctl drops it, so upgrade that"
+// +kubebuilder:validation:XValidation:rule="has(self.partner) == has(self.link)",message="partner and link go together"
+// +kubebuilder:validation:XValidation:rule="!has(self.partner) || size(self.partner.claims) == size(self.claims) && self.partner.claims.all(c, c.here in self.claims)",message="partner.claims must have an entry for each of the claims"
+// +kubebuilder:validation:XValidation:rule="!oldSelf.?link.?gone.orValue(false) || self.?link.?gone.orValue(false)",message="link.gone cannot be taken back"
 type VolumeMoveSpec struct {
 	// Namespace is that of the claims.
 	// +kubebuilder:validation:MaxLength=63
@@ -67,7 +71,7 @@ type VolumeMoveSpec struct {
 	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed"
 	Claims []string `json:"claims"`
-	// TargetNode is where the claims go.
+	// TargetNode is where the claims go. For the sender of a pair, it is where they stay.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed"
@@ -90,6 +94,9 @@ type VolumeMoveSpec struct {
 	DiscardNewWrites bool `json:"discardNewWrites,omitempty"`
 	// IfUnchanged, with DiscardNewWrites, goes back only if there are no new writes to discard.
 	IfUnchanged bool `json:"ifUnchanged,omitempty"`
+	// Partner and Link are written by mover-ctl, for a move to another name, namespace or cluster.
+	Partner *Partner `json:"partner,omitempty"`
+	Link    *Link    `json:"link,omitempty"`
 
 	Method `json:",inline"`
 
@@ -136,8 +143,12 @@ type Storage struct {
 
 // MoveName is a name for a new move, of at most 63 characters, that is not taken.
 func MoveName(spec VolumeMoveSpec, taken map[string]bool) string {
-	whole := strings.ReplaceAll(spec.Claims[0]+"-to-"+spec.TargetNode, ".", "-")
-	base := strings.TrimRight(fmt.Sprintf("%.56s", whole), "-")
+	return FreeName(spec.Claims[0]+"-to-"+spec.TargetNode, taken)
+}
+
+// FreeName is such a name, made from some words.
+func FreeName(words string, taken map[string]bool) string {
+	base := strings.TrimRight(fmt.Sprintf("%.56s", strings.ReplaceAll(words, ".", "-")), "-")
 	name := base
 	for n := 2; taken[name]; n++ {
 		name = fmt.Sprintf("%s-%d", base, n)

@@ -24,6 +24,7 @@ type app struct {
 	kubeFlags     *genericclioptions.ConfigFlags
 	namespaceFlag *pflag.Flag
 	format        choice
+	abroad        abroadFlags
 	// shown says that a result has been printed.
 	shown bool
 }
@@ -94,5 +95,12 @@ func (a *app) connect() (*cluster.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cluster.Connect(config, a.scope(), remark)
+	c, err := cluster.Connect(config, a.scope(), remark)
+	if err != nil {
+		return nil, err
+	}
+	c.Context = contextOf(a.kubeFlags)
+	c.AbroadFlags = a.abroad.hint()
+	c.Abroad = func(remembered string) (*cluster.Client, error) { return a.connectAbroad(remembered, c) }
+	return c, nil
 }

@@ -32,13 +32,38 @@ func TestMoveNamesAreFreeAndFitALabel(t *testing.T) {
 	}
 }
 
-func TestNodeEndpointsAsPeopleTypeThem(t *testing.T) {
+func TestClusterEndsAsPeopleTypeThem(t *testing.T) {
+	const refused, otherKind = "refused", "of another kind"
 	for typed, want := range map[string]string{
 		"node://n-1/var/platform/\n": "node://n-1/var/platform", "NODE://n.example//a b/../c": "node://n.example/c",
-		"node://n-1": "", "node:///a": "", "node://N_1/a": "", "/local": "", "mover://h/a": "",
+		"pvc://shop/data": "pvc://shop/data", " PVC://shop/data/\r\n": "pvc://shop/data",
+		"pvc://shop/data//a b/./c/": "pvc://shop/data/a b/c",
+		"node://n-1":                refused, "node:///a": refused, "node://N_1/a": refused,
+		"pvc://data": refused, "pvc:///data": refused, "pvc://shop/": refused, "pvc://shop/data/../other": refused,
+		"/local": otherKind, "mover://h/a": otherKind, "./pvc://shop/data": otherKind,
 	} {
-		if got, err := parseNodeEndpoint(typed); (err != nil) != (want == "") || err == nil && nodeURL(got) != want {
-			t.Errorf("%q is %v (%v)", typed, got, err)
+		got := otherKind
+		switch end, err := parseClusterEnd(typed); {
+		case err != nil:
+			got = refused
+		case end != nil:
+			got = end.String()
+		}
+		if got != want {
+			t.Errorf("%q is %s, not %s", typed, got, want)
+		}
+	}
+}
+
+func TestOutsideAddressesAsPeopleTypeThem(t *testing.T) {
+	for typed, want := range map[string]string{
+		"203.0.113.7:7443": "203.0.113.7:7443", " UDP://Gate.Example:500/\n": "gate.example:500",
+		"[2001:db8::7]:7443": "[2001:db8::7]:7443", "2001:db8::7": "[2001:db8::7]:", "gate.example": "gate.example:",
+		"": "", ":7443": "", "gate:0": "", "gate:70000": "", "gate:udp": "", "https://gate": "", "a b:1": "",
+	} {
+		var got address
+		if err := got.Set(typed); (err != nil) != (want == "") || string(got) != want {
+			t.Errorf("%q is %q (%v)", typed, got, err)
 		}
 	}
 }

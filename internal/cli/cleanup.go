@@ -11,9 +11,11 @@ import (
 	"volume-mover/internal/api"
 	"volume-mover/internal/cli/cluster"
 	"volume-mover/internal/cli/kept"
+	"volume-mover/internal/cli/pair"
 	"volume-mover/internal/cli/report"
 	"volume-mover/internal/exit"
 	"volume-mover/internal/facts"
+	"volume-mover/internal/oldcopy"
 	"volume-mover/internal/problem"
 	"volume-mover/internal/text"
 )
@@ -34,6 +36,8 @@ func (a *app) cleanupCommand() *cobra.Command {
 			switch {
 			case len(args) == 1 && node == "":
 				return a.cleanupMove(cmd.Context(), args[0], o)
+			case len(args) == 0 && node != "" && a.abroad.gone:
+				return exit.Usage("--other-cluster-gone is for one move; give its NAME")
 			case len(args) == 0 && node != "":
 				return a.cleanupNode(cmd.Context(), node, o)
 			}
@@ -46,6 +50,8 @@ func (a *app) cleanupCommand() *cobra.Command {
 		"with --yes, also delete a volume of which there are VolumeSnapshots")
 	cmd.Flags().BoolVar(&o.ignoreAudit, "ignore-audit", false,
 		"also delete an old copy whose audit has failed, or not ended")
+	a.addAbroadFlags(cmd)
+	a.addGoneFlag(cmd, "delete what may be the last copy")
 	a.completeFlags(cmd, nodes, "node")
 	return cmd
 }
@@ -82,20 +88,59 @@ func (a *app) cleanupMove(ctx context.Context, name string, o cleanupOptions) er
 		}
 	}
 	what := report.Copies(move, copies)
-	breakSnapshots, err := o.mentionSnapshots(ctx, c, move)
+	leave, err := a.prepareCleanup(ctx, c, move, o)
 	if err != nil {
 		return err
 	}
 	if err := confirm(ctx, o.yes, "Delete "+what+" for good?"); err != nil {
 		return err
 	}
-	if err := c.RequestCleanup(ctx, move, breakSnapshots, o.ignoreAudit); err != nil {
+	if err := requestCleanup(ctx, c, move, leave); err != nil {
 		return err
 	}
 	if err := awaitCleanup(ctx, c, move); err != nil {
 		return err
 	}
 	return show(a, report.Summarise(move), report.CleanedUp(move, what))
+}
+
+// prepareCleanup says what the user should know before the question.
+func (a *app) prepareCleanup(
+	ctx context.Context, c *cluster.Client, move *api.VolumeMove, o cleanupOptions,
+) (leave cluster.Leave, err error) {
+	leave.IgnoreAudit = o.ignoreAudit
+	switch {
+	case move.Receives() && move.Status.Phase == api.Succeeded:
+		remark("%s", report.Replaced(move))
+	case a.abroad.gone:
+		remark("Move %s may keep the last copy of its data.", move.Name)
+		leave.MayErase = true
+	}
+	leave.BreakSnapshots, err = o.mentionSnapshots(ctx, c, move)
+	return leave, err
+}
+
+// requestCleanup looks at any other cluster at the last moment: after the question, and after the audit.
+func requestCleanup(ctx context.Context, c *cluster.Client, move *api.VolumeMove, leave cluster.Leave) error {
+	if !move.CrossesClusters() {
+		return c.RequestCleanup(ctx, move, leave)
+	}
+	audited := func(move *api.VolumeMove) bool {
+		return leave.IgnoreAudit || !problem.IsWait(oldcopy.AwaitAudits(move))
+	}
+	if !audited(move) {
+		remark("Waiting for the audit of move %s.", move.Name)
+		if err := followMove(ctx, c, move, audited); err != nil {
+			return err
+		}
+	}
+	if !leave.MayErase {
+		if err := (pair.Half{Client: c, Move: move}).SeeCopy(ctx); err != nil {
+			return err
+		}
+		leave.MayErase = true
+	}
+	return c.RequestCleanup(ctx, move, leave)
 }
 
 // mentionSnapshots reports whether a move's may be broken. An answer covers those that were named before the
@@ -145,31 +190,32 @@ func (a *app) cleanupNode(ctx context.Context, arg string, o cleanupOptions) err
 		return show(a, report.SummariseAll(moves), report.NoOldCopies(node, c.Scope))
 	}
 	what := make([]string, len(moves))
-	breakSnapshots := make([]bool, len(moves))
+	leave := make([]cluster.Leave, len(moves))
 	for i := range moves {
 		move := &moves[i]
 		what[i] = report.Copies(move, kept.By(move, &facts.Cluster{})) // an old copy is known from its move alone
 		if !o.yes {
 			remark("%s: %s", report.Claims(move), what[i])
 		}
-		if breakSnapshots[i], err = o.mentionSnapshots(ctx, c, move); err != nil {
+		if leave[i], err = a.prepareCleanup(ctx, c, move, o); err != nil {
 			return err
 		}
 	}
 	if err := confirm(ctx, o.yes, "Delete these old copies for good?"); err != nil {
 		return err
 	}
+	refusals := make([]error, len(moves))
 	for i := range moves {
-		if err := c.RequestCleanup(ctx, &moves[i], breakSnapshots[i], o.ignoreAudit); err != nil {
-			return err
-		}
+		refusals[i] = requestCleanup(ctx, c, &moves[i], leave[i])
 	}
 	var outcomes strings.Builder
-	var refusals []error
 	for i := 0; i < len(moves) && ctx.Err() == nil; i++ {
 		move := &moves[i]
-		if err := awaitCleanup(ctx, c, move); err != nil {
-			refusals = append(refusals, fmt.Errorf("%s: %w", move.Name, err))
+		if refusals[i] == nil {
+			refusals[i] = awaitCleanup(ctx, c, move)
+		}
+		if refusals[i] != nil {
+			refusals[i] = fmt.Errorf("%s: %w", move.Name, refusals[i])
 			continue
 		}
 		outcomes.WriteString(report.CleanedUp(move, what[i]))

@@ -17,13 +17,15 @@ import (
 	"volume-mover/transfer"
 )
 
-const endpointHelp = "SRC and DST are local directories, or mover://HOST:PORT/dir on a mover-agent,\n" +
-	"or both node://NODE/dir in the cluster."
+const endpointHelp = "SRC and DST are local directories, or pvc://NAMESPACE/CLAIM[/DIR] or\n" +
+	"node://NODE/dir in the cluster, or mover://HOST:PORT/dir on a mover-agent\nthat runs without one."
 
 var (
 	errCopyGoesOn = problem.New(problem.Detached, problem.Object{}, "the agents carry on").
 			WithRemedy("run the same command to watch, or with --cancel to stop")
-	errCopyDetached = fmt.Errorf("detached: %w", errCopyGoesOn)
+	errCopyInterrupted = errInterrupted.WithRemedy("run the same command to resume")
+	errCopyDetached    = fmt.Errorf("detached: %w", errCopyGoesOn)
+	errDetachLocal     = exit.Usage("--detach needs two agents, since this command serves the local directory")
 )
 
 type copyOptions struct {
@@ -41,8 +43,9 @@ func (a *app) copyCommand() *cobra.Command {
 		Short: "Make one directory an exact, verified mirror of another",
 		Long: "Make DST an exact, verified mirror of SRC. Run it again to resume, or to send\n" +
 			"what has changed; that also deletes from DST whatever SRC does not have.\n\n" + endpointHelp +
-			" A DST on a node is refused if a claim\nor a pod of any namespace uses it.",
-		Example: "  mover-ctl transfer copy node://old/var/platform node://new/var/platform\n" +
+			" A DST in the cluster is refused if a pod, or another\nclaim, uses it.",
+		Example: "  mover-ctl transfer copy pvc://shop/uploads ./uploads\n" +
+			"  mover-ctl transfer copy node://old/var/platform node://new/var/platform\n" +
 			"  mover-ctl transfer copy /srv/db mover://new:7443/srv/db --secret-file secret",
 		Args: needs("SRC", "DST"),
 		RunE: a.run(func(cmd *cobra.Command, args []string) error { return a.copy(cmd.Context(), args, o) }),
@@ -63,15 +66,15 @@ func (a *app) copyCommand() *cobra.Command {
 }
 
 func (a *app) copy(ctx context.Context, args []string, o copyOptions) error {
-	if onNodes(args) {
-		return a.copyOnNodes(ctx, args, o)
+	if inCluster(args) {
+		return a.copyInCluster(ctx, args, o)
 	}
 	p, err := direct.Parse(args[0], args[1])
 	if err != nil {
 		return err
 	}
 	if o.detach && p.HasLocalEnd() {
-		return exit.Usage("--detach needs two agents, since this command serves the local directory")
+		return errDetachLocal
 	}
 	defer closePair(p)
 	if err := p.Connect(o.Options); err != nil {
@@ -92,13 +95,13 @@ func (a *app) copy(ctx context.Context, args []string, o copyOptions) error {
 	status, err := followPair(ctx, p)
 	switch {
 	case err != nil && p.HasLocalEnd():
-		return errors.Join(errInterrupted.WithRemedy("run the same command to resume"), p.Cancel(ctx))
+		return errors.Join(errCopyInterrupted, p.Cancel(ctx))
 	case err != nil:
 		return errCopyDetached
 	case status.Result == nil:
 		_ = p.Cancel(ctx) // the other end may not have heard; if this fails, it asks and is told
 	}
-	return a.showOutcome(p.Source(), p.Destination(), transfer.Copy, status)
+	return a.showOutcome(p.Source(), p.Destination(), o.Order, status)
 }
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -119,8 +122,8 @@ func (a *app) verifyCommand() *cobra.Command {
 }
 
 func (a *app) verify(ctx context.Context, args []string, o direct.Options) error {
-	if onNodes(args) {
-		return a.verifyOnNodes(ctx, args, o.Order.DropACLs)
+	if inCluster(args) {
+		return a.copyInCluster(ctx, args, copyOptions{Options: o})
 	}
 	p, err := direct.Parse(args[0], args[1])
 	if err != nil {
@@ -130,6 +133,10 @@ func (a *app) verify(ctx context.Context, args []string, o direct.Options) error
 	if err := p.Connect(o); err != nil {
 		return err
 	}
+	return a.compare(ctx, p, o.Order)
+}
+
+func (a *app) compare(ctx context.Context, p *direct.Pair, order transfer.Order) error {
 	if err := p.Start(ctx); err != nil {
 		return err
 	}
@@ -138,7 +145,7 @@ func (a *app) verify(ctx context.Context, args []string, o direct.Options) error
 	if err != nil {
 		return err
 	}
-	return a.showOutcome(p.Source(), p.Destination(), transfer.Compare, status)
+	return a.showOutcome(p.Source(), p.Destination(), order, status)
 }
 
 func closePair(p *direct.Pair) {
@@ -174,13 +181,14 @@ func (a *app) showDetached() error {
 	return show(a, report.CopyResult{State: transfer.Copying}, "Started: "+errCopyGoesOn.Error()+".\n")
 }
 
-func (a *app) showOutcome(source, destination string, mode transfer.Mode, status transfer.Status) error {
+func (a *app) showOutcome(source, destination string, order transfer.Order, status transfer.Status) error {
 	result := report.SummariseCopy(status)
+	result.OwnersDropped = order.DropOwners
 	if status.Result == nil {
 		return errors.Join(problem.New(result.Reason, problem.Object{}, "%s", status.Message), show(a, result, ""))
 	}
 	if status.State != transfer.Different {
-		return show(a, result, report.Verified(source, destination, mode, status.Result))
+		return show(a, result, report.Verified(source, destination, order, status.Result))
 	}
 	if err := show(a, result, report.Differences(status.Result)); err != nil {
 		return err

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,6 +41,42 @@ func (c *choice) Set(value string) error {
 type trimmed struct{ pflag.Value }
 
 func (t trimmed) Set(value string) error { return t.Value.Set(strings.TrimSpace(value)) }
+
+// word is a flag that is not empty, without the space around it.
+type word string
+
+func (w *word) String() string { return string(*w) }
+func (w *word) Type() string   { return "string" }
+
+func (w *word) Set(value string) error {
+	*w = word(strings.TrimSpace(value))
+	if *w == "" {
+		return errors.New("it is empty text; is a variable unset?")
+	}
+	return nil
+}
+
+// address is a flag that holds HOST:PORT, or HOST: if no port was given.
+type address string
+
+func (a *address) String() string { return string(*a) }
+func (a *address) Type() string   { return "HOST:PORT" }
+
+func (a *address) Set(value string) error {
+	value = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(value)), "udp://")
+	value = strings.TrimRight(value, "/")
+	host, port, err := net.SplitHostPort(value)
+	if err != nil {
+		host = strings.Trim(value, "[]")
+	}
+	number, bad := strconv.ParseUint(port, 10, 16)
+	validHost := net.ParseIP(host) != nil || len(validation.IsDNS1123Subdomain(strings.TrimSuffix(host, "."))) == 0
+	if !validHost || err == nil && (bad != nil || number == 0) {
+		return errors.New("write a host and a UDP port, like 203.0.113.7:7443 or [2001:db8::7]:7443")
+	}
+	*a = address(net.JoinHostPort(host, port))
+	return nil
+}
 
 // rate is a flag in bytes a second.
 type rate int64

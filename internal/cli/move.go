@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,13 +13,18 @@ import (
 	"volume-mover/internal/api"
 	"volume-mover/internal/cli/cluster"
 	"volume-mover/internal/cli/follow"
+	"volume-mover/internal/cli/pair"
 	"volume-mover/internal/cli/report"
+	"volume-mover/internal/exit"
 	"volume-mover/internal/problem"
 	"volume-mover/internal/progress"
 )
 
 // controllerPatience is how long a new move or drain may go unseen before that is remarked on.
 const controllerPatience = 20 * time.Second
+
+// partnerPatience is how long a result waits for the other half of a pair, and for any pods there.
+const partnerPatience = 30 * time.Second
 
 // moveTest picks moves, or a moment in the life of one.
 type moveTest = func(*api.VolumeMove) bool
@@ -37,7 +43,7 @@ func wrongPhase(move *api.VolumeMove, format string, args ...any) *problem.Probl
 	return problem.New(problem.WrongPhase, problem.Move(move.Name), "move %s %s", move.Name, words)
 }
 
-// move looks up the move that an argument names.
+// move looks up the move that an argument names. The half of a pair is also found from the cluster of the other.
 func (a *app) move(ctx context.Context, arg string) (*cluster.Client, *api.VolumeMove, error) {
 	name, err := objectName(arg, "volumemove", "move")
 	if err != nil {
@@ -48,14 +54,28 @@ func (a *app) move(ctx context.Context, arg string) (*cluster.Client, *api.Volum
 		return nil, nil, err
 	}
 	move, err := c.Move(ctx, name)
-	return c, move, err
+	if err == nil && a.abroad.gone && !move.Paired() {
+		return nil, nil, exit.Usage("move %s has no other cluster; leave out --other-cluster-gone", move.Name)
+	}
+	if problem.In(err).Reason() != problem.MoveNotFound {
+		return c, move, err
+	}
+	near, _ := c.PartnerHere(ctx, name) // if that fails, the first error says enough
+	if near == nil {
+		return nil, nil, err
+	}
+	if a.abroad.gone {
+		return c, near, nil
+	}
+	far, err := pair.Half{Client: c, Move: near}.Partner(ctx)
+	return far.Client, far.Move, err
 }
 
 // onMove is a command that takes the name of a move.
 func (a *app) onMove(
 	use, summary string, offered moveTest, run func(context.Context, *cluster.Client, *api.VolumeMove) error,
 ) *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:               use + " NAME",
 		Short:             summary,
 		Args:              needs("NAME"),
@@ -68,24 +88,38 @@ func (a *app) onMove(
 			return run(cmd.Context(), c, move)
 		}),
 	}
+	a.addAbroadFlags(cmd)
+	return cmd
 }
 
 // followMove shows a move until it is done, and brings the one that it is given up to date.
 func followMove(ctx context.Context, c *cluster.Client, move *api.VolumeMove, done moveTest) error {
 	began := time.Now()
+	escort := pair.Accompany(ctx, c, move)
+	defer escort.Stop()
 	work := follow.Work[*api.VolumeMove]{
 		Next:  c.PollMove(move),
 		Ended: done,
 		View: func(move *api.VolumeMove) progress.View {
-			return mindController(report.MoveView(move), move.Status.Phase, began)
+			view := mindController(report.MoveView(move), move.Status.Phase, began)
+			view.Fault = cmp.Or(escort.Trouble(move), view.Fault)
+			return view
 		},
-		Interrupted: problem.New(problem.Detached, problem.Move(move.Name), "detached, and the move goes on").
-			WithRemedy("watch it with `mover-ctl transfer status %s --watch`, "+
-				"or undo it with `mover-ctl transfer cancel %[1]s`", move.Name),
+		Interrupted: detached(move, c.AbroadFlags),
 	}
 	latest, err := work.Follow(ctx, os.Stderr, move)
 	*move = *latest
 	return err
+}
+
+func detached(move *api.VolumeMove, flags string) *problem.Problem {
+	outlook := "goes on"
+	if move.Paired() && move.Spec.Link.Remote.Relay != "" {
+		outlook = "waits for its relay"
+	}
+	return problem.New(problem.Detached, problem.Move(move.Name), "detached, and the move %s", outlook).
+		WithRemedy("watch it with `mover-ctl transfer status %s --watch`, "+
+			"or undo it with `mover-ctl transfer cancel %[1]s`", move.Name+flags)
 }
 
 // mindController adds a fault to the view of work that has had no phase for too long.
@@ -98,19 +132,37 @@ func mindController(view progress.View, phase api.Phase, began time.Time) progre
 
 // watch follows a move, and prints where it stands. Only success with the workload back is exit status 0.
 func (a *app) watch(ctx context.Context, c *cluster.Client, move *api.VolumeMove, done moveTest) error {
-	doneOrStuck := func(move *api.VolumeMove) bool { return done(move) || move.Overdue() }
+	began := time.Now()
+	doneOrStuck := func(move *api.VolumeMove) bool {
+		escorted := !move.CrossesClusters() || time.Since(began) > partnerPatience // which may be all that it needs
+		return done(move) || move.Overdue() && escorted
+	}
 	if err := followMove(ctx, c, move, doneOrStuck); err != nil {
 		return err
 	}
+	partner := settle(ctx, c, move)
 	if move.Status.Phase != api.Succeeded {
 		return errors.Join(report.MoveFailure(move), show(a, report.Summarise(move), ""))
 	}
 	if move.WorkloadDown() {
-		return errors.Join(report.MoveFailure(move), a.showMove(move))
+		return errors.Join(report.MoveFailure(move), a.showMove(c, move, partner))
 	}
-	return a.showMove(move)
+	return a.showMove(c, move, partner)
 }
 
-func (a *app) showMove(move *api.VolumeMove) error {
-	return show(a, report.Summarise(move), report.Move(move))
+// settle gives the partner of a move a moment to catch up. It returns that partner, or nil.
+func settle(ctx context.Context, c *cluster.Client, move *api.VolumeMove) *api.VolumeMove {
+	if !move.Paired() {
+		return nil
+	}
+	return pair.Half{Client: c, Move: move}.Settle(ctx, partnerPatience)
+}
+
+// showMove takes the move's partner too, if that has been read.
+func (a *app) showMove(c *cluster.Client, move, partner *api.VolumeMove) error {
+	if !move.Paired() {
+		return show(a, report.Summarise(move), report.Move(move))
+	}
+	both := report.Pair{Move: move, Partner: partner, Places: c.PlacesOf(move), Flags: a.abroad.hint()}
+	return show(a, both.Summarise(), both.String())
 }

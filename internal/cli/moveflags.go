@@ -45,7 +45,8 @@ func (o *runFlags) addTo(flags *pflag.FlagSet) {
 	flags.Var(&o.cutover, "cutover", cutoverHelp)
 	flags.Var(&o.maxDowntime, "max-downtime", maxDowntimeHelp)
 	flags.Var(&o.provisionTimeout, "provision-timeout", "give up if the new volume takes longer to be made")
-	flags.Var(&o.startTimeout, "start-timeout", "go back to the source if no container has started by then")
+	flags.Var(&o.startTimeout, "start-timeout",
+		"how long a container may take to start; a claim that keeps its name then goes back")
 	flags.BoolVar(&o.repin, "repin", false, "change the templates that name the source to name the target")
 	flags.Var(&o.verify, "verify", "full reads both copies whole, during the downtime")
 	flags.Var(&o.bwlimit, "bwlimit", bwlimitHelp)
@@ -83,7 +84,7 @@ type placeFlags struct {
 }
 
 func (o *placeFlags) addTo(flags *pflag.FlagSet) {
-	flags.StringVar(&o.toNode, "to-node", "", "`NODE` to move to (default, if the storage changes: the same)")
+	flags.StringVar(&o.toNode, "to-node", "", "`NODE` to move to (default: the same, or else one with room)")
 	flags.StringVar(&o.fromNode, "from-node", "", "`NODE` that has the data, if neither the volume nor a pod says")
 	flags.StringVar(&o.class, "storage-class", "", "`CLASS` of the new volume")
 	flags.Var(&o.size, "size", "size of the new claim, such as 20Gi")
@@ -118,8 +119,6 @@ func (o *placeFlags) fill(spec *api.VolumeMoveSpec) (err error) {
 		to.Path = path.Clean(strings.TrimRight(o.path, "\r\n"))
 	}
 	switch {
-	case spec.TargetNode == "" && *to == api.Storage{}:
-		return exit.Usage("give the node to move to, with --to-node")
 	case to.Path != "" && !path.IsAbs(to.Path):
 		return exit.Usage("--to-path %q is not an absolute path", o.path)
 	case to.Volume != "" && (to.Path != "" || to.StorageClass != ""):

@@ -9,23 +9,32 @@ import (
 	"volume-mover/internal/api"
 	"volume-mover/internal/cli/cluster"
 	"volume-mover/internal/cli/kept"
+	"volume-mover/internal/cli/pair"
 	"volume-mover/internal/cli/report"
 	"volume-mover/internal/problem"
 )
 
 func (a *app) revertCommand() *cobra.Command {
 	var o runFlags
+	var route pathFlags
 	var discard, yes bool
 	run := func(ctx context.Context, c *cluster.Client, move *api.VolumeMove) error {
-		if err := followMove(ctx, c, move, pastRebind); err != nil {
+		settled := func(move *api.VolumeMove) bool { return pastRebind(move) || a.abroad.gone }
+		if err := followMove(ctx, c, move, settled); err != nil {
+			return err
+		}
+		c, move, err := reverted(ctx, c, move)
+		if err != nil {
 			return err
 		}
 		back, refusal := revertOf(move)
 		if refusal != nil {
 			return refusal
 		}
-		back.Spec.Method = o.method()
-		back.Spec.DiscardNewWrites = discard
+		if err := route.check(move.CrossesClusters() && move.Sends()); err != nil {
+			return err
+		}
+		discard = discard || move.Receives() // what a clone has replaced is other data
 		if discard && !o.dryRun {
 			question := fmt.Sprintf("Go back to the data of %s as it was %s ago, without what was written since?",
 				report.Claims(back), report.Age(*move.Status.CommittedAt))
@@ -33,6 +42,12 @@ func (a *app) revertCommand() *cobra.Command {
 				return err
 			}
 		}
+		if move.Sends() {
+			asked := pair.Revert{Method: o.method(), Discard: discard, Gone: a.abroad.gone, Path: route.path()}
+			return a.revertPair(ctx, pair.Half{Client: c, Move: move}, asked, o)
+		}
+		back.Spec.Method = o.method()
+		back.Spec.DiscardNewWrites = discard
 		return a.launch(ctx, c, back, o)
 	}
 	offered := func(move *api.VolumeMove) bool { return len(kept.MovedClaims(move)) > 0 && !move.CleanedUp() }
@@ -44,8 +59,20 @@ func (a *app) revertCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&discard, "discard-new-writes", false,
 		"use the old copy as it is; this needs nothing of the new node")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, yesHelp)
+	a.addGoneFlag(cmd, "with --discard-new-writes, go back without it")
+	route.addTo(cmd)
 	o.addTo(cmd.Flags())
 	return cmd
+}
+
+// reverted is the move that has the old copies: the sender of a pair, but the receiver of a clone.
+func reverted(ctx context.Context, c *cluster.Client, move *api.VolumeMove) (*cluster.Client, *api.VolumeMove, error) {
+	keepsThem := move.Sends() && !move.Clones() || move.Receives() && move.Spec.Partner.Clone
+	if !move.Paired() || keepsThem {
+		return c, move, nil
+	}
+	partner, err := pair.Half{Client: c, Move: move}.Partner(ctx)
+	return partner.Client, partner.Move, err
 }
 
 // pastRebind is false only for the moment between a move's commit and its wait for the workload.
@@ -61,6 +88,10 @@ func revertOf(move *api.VolumeMove) (*api.VolumeMove, *problem.Problem) {
 			WithRemedy("see `mover-ctl transfer status %s`", net.Move)
 	}
 	claims := kept.MovedClaims(move)
+	if move.Receives() && committed && len(claims) == 0 {
+		return nil, wrongPhase(move, "made a clone, and replaced nothing").
+			WithRemedy("to be rid of it, delete its claim")
+	}
 	if !committed || len(claims) == 0 {
 		return nil, wrongPhase(move, "is %s and has moved nothing", report.Phase(move)).
 			WithRemedy("one that is under way is undone by `mover-ctl transfer cancel %s`", move.Name)

@@ -24,10 +24,10 @@ func Command() *cobra.Command {
 	cobra.EnableCommandSorting = false // they are in the order of use
 	klog.SetLogger(logr.Discard())     // client-go would log errors that are reported anyway
 	a := newApp()
-	root := group("mover-ctl", "Move Kubernetes volumes between nodes",
+	root := group("mover-ctl", "Move Kubernetes volumes between nodes and clusters",
 		a.drainCommand(),
 		group("transfer", "Move claims, or copy and compare directories",
-			a.startCommand(), a.listCommand(), a.statusCommand(), a.pauseCommand(),
+			a.startCommand(), a.cloneCommand(), a.listCommand(), a.statusCommand(), a.pauseCommand(),
 			a.resumeCommand(), a.setCommand(), a.cutoverCommand(), a.cancelCommand(), a.revertCommand(),
 			a.cleanupCommand(), a.copyCommand(), a.verifyCommand()),
 		a.installCommand(), a.doctorCommand(), a.uninstallCommand(),

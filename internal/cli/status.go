@@ -42,7 +42,7 @@ func (a *app) statusCommand() *cobra.Command {
 		if watch {
 			return a.watch(ctx, c, move, ended)
 		}
-		return a.showMove(move)
+		return a.showMove(c, move, nil)
 	}
 	cmd := a.onMove("status", "Show a move", anyMove, run)
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "follow the move to its end, and fail unless it succeeds")

@@ -20,7 +20,7 @@ func (a *app) cutoverCommand() *cobra.Command {
 	var detach bool
 	run := func(ctx context.Context, c *cluster.Client, move *api.VolumeMove) error {
 		if underWay(move) {
-			if err := c.Steer(ctx, move, requestCutover(time.Duration(maxDowntime))); err != nil {
+			if err := a.steer(ctx, c, move, requestCutover(time.Duration(maxDowntime)), bindAlone); err != nil {
 				return err
 			}
 		}
@@ -32,12 +32,16 @@ func (a *app) cutoverCommand() *cobra.Command {
 	cmd := a.onMove("cutover", "End a move that is waiting in Ready", underWay, run)
 	cmd.Flags().Var(&maxDowntime, "max-downtime", "a new limit for the cutover")
 	cmd.Flags().BoolVar(&detach, "detach", false, "return once the cutover has been asked for")
+	a.addGoneFlag(cmd, "bind the copy that a receiver has sealed")
 	return cmd
 }
 
 // requestCutover keeps the move's limit if maxDowntime is 0.
 func requestCutover(maxDowntime time.Duration) cluster.Change {
 	return func(move *api.VolumeMove) *problem.Problem {
+		if refusal := steerable(move); refusal != nil {
+			return refusal
+		}
 		if move.Spec.Paused {
 			return wrongPhase(move, "is paused").WithRemedy("run `mover-ctl transfer resume %s` first", move.Name)
 		}
@@ -53,21 +57,28 @@ func cutoverSettled(move *api.VolumeMove) bool { return ended(move) || move.Awai
 
 func (a *app) cancelCommand() *cobra.Command {
 	run := func(ctx context.Context, c *cluster.Client, move *api.VolumeMove) error {
-		if err := c.Steer(ctx, move, requestCancel); err != nil {
+		if err := a.steer(ctx, c, move, requestCancel, cancelAlone); err != nil {
 			return err
 		}
 		if err := followMove(ctx, c, move, cluster.Undone); err != nil {
 			return err
 		}
-		return a.showMove(move)
+		return a.showMove(c, move, settle(ctx, c, move))
 	}
-	return a.onMove("cancel", "Undo a move that has not been committed", underWay, run)
+	cmd := a.onMove("cancel", "Undo a move that has not been committed", underWay, run)
+	a.addGoneFlag(cmd, "undo the move here without its word")
+	return cmd
 }
 
 func requestCancel(move *api.VolumeMove) *problem.Problem {
 	if move.Status.Phase == api.Succeeded || move.Status.CommittedAt != nil {
 		return wrongPhase(move, "is committed and only goes forward").
 			WithRemedy("go back with `mover-ctl transfer revert %s`", move.Name)
+	}
+	if move.InDoubt() && underWay(move) {
+		return wrongPhase(move, "has sealed its copies, and does as its sender decides").
+			WithRemedy("run `mover-ctl transfer cancel %s`, or if that cluster is gone, add --other-cluster-gone",
+				move.Spec.Partner.Move)
 	}
 	// Any change to the spec of a move that rests would renew a cleanup that was refused.
 	if !move.Resting() {
@@ -76,11 +87,12 @@ func requestCancel(move *api.VolumeMove) *problem.Problem {
 	return nil
 }
 
+// stillUnderWay refuses a change that would have no effect.
 func stillUnderWay(move *api.VolumeMove) *problem.Problem {
 	if ended(move) {
 		return wrongPhase(move, "has ended already, as %s", move.Status.Phase)
 	}
-	return nil
+	return steerable(move)
 }
 
 func (a *app) pauseCommand() *cobra.Command {
@@ -108,7 +120,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		if err := c.Steer(ctx, move, requestResume); err != nil {
 			return err
 		}
-		return show(a, report.Summarise(move), "Resumed "+move.Name+report.HowToWatch(move))
+		return show(a, report.Summarise(move), "Resumed "+move.Name+report.HowToWatch(move, a.abroad.hint()))
 	}
 	paused := func(move *api.VolumeMove) bool { return move.Spec.Paused && underWay(move) }
 	return a.onMove("resume", "Carry on with a move that is paused", paused, run)
@@ -126,7 +138,7 @@ func (a *app) setCommand() *cobra.Command {
 		if err := c.Steer(ctx, move, o.setLimits(cmd.Flags())); err != nil {
 			return err
 		}
-		return a.showMove(move)
+		return a.showMove(c, move, nil)
 	}
 	cmd = a.onMove("set", "Change the limits of a move that is under way", underWay, run)
 	cmd.Example = "  mover-ctl transfer set data-to-node-2 --bwlimit 400Mbit"

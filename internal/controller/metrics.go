@@ -66,7 +66,7 @@ var (
 		ofMoves("workload_down", "1 while a move has succeeded, but its pods have yet to be ready.",
 			prometheus.GaugeValue,
 			func(m *api.VolumeMove) float64 {
-				if m.WorkloadDown() && m.KeepsOldCopy() {
+				if m.WorkloadDown() && (m.KeepsOldCopy() || m.Clones()) {
 					return 1
 				}
 				return 0

@@ -1,6 +1,6 @@
-// Package copyguard takes the destination of every `transfer copy` between nodes through the gate, whoever
-// has ordered it. The agent writes nothing until a round is cleared, and a copy is stopped if a pod takes
-// its destination meanwhile.
+// Package copyguard clears each round of a `transfer copy` or `verify`, whoever has ordered it. It takes a
+// destination through the gate, and checks that a directory which is said to be a claim's is that claim's.
+// The agent waits until a round is cleared, and is stopped if a pod takes its destination meanwhile.
 package copyguard
 
 import (
@@ -50,20 +50,37 @@ func (g guard) check(ctx context.Context, t *api.Transfer) error {
 		return g.pause(ctx, t)
 	}
 	// While it runs, the cache is watched, and only a refusal is worth a live read.
-	if t.Cleared() && gate.Check(ctx, g.cached, g.asker(t), gate.ForCopy(t)) == nil {
+	if t.Cleared() && g.judge(ctx, g.cached, t) == nil {
 		return nil
 	}
-	err := gate.Check(ctx, g.live, g.asker(t), gate.ForCopy(t))
+	err := g.judge(ctx, g.live, t)
 	refusals := problem.In(err)
 	if err != nil && len(refusals) == 0 {
 		return err
 	}
 	before := t.DeepCopy()
 	t.Status.Clearance = &api.Clearance{Round: t.Spec.Round, Problems: refusals}
-	if err := g.live.Status().Patch(ctx, t, client.MergeFrom(before)); err != nil {
+	// Without the lock, it could land on another Transfer that has taken the name.
+	patch := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
+	if err := g.live.Status().Patch(ctx, t, patch); err != nil {
 		return err
 	}
 	return g.live.DeleteSurveys(ctx, api.TransferLabel, string(t.UID))
+}
+
+func (g guard) judge(ctx context.Context, reader objects.Client, t *api.Transfer) error {
+	for _, end := range []api.Endpoint{t.Spec.Source, t.Spec.Destination} {
+		if err := checkClaim(ctx, reader, end); err != nil {
+			return err
+		}
+	}
+	if !t.WritesHere() {
+		return nil
+	}
+	if err := checkUnused(ctx, reader, t); err != nil {
+		return err
+	}
+	return gate.Check(ctx, reader, g.asker(t), gate.ForCopy(t))
 }
 
 func (g guard) pause(ctx context.Context, t *api.Transfer) error {

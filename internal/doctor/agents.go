@@ -43,6 +43,7 @@ var capabilities = []struct {
 	{api.CanKeepLayout, "a copy to or from it loses `chattr +C`, reserved space, shared extents and SELinux labels, " +
 		"and one off NFSv4 fails"},
 	{api.CanSendPages, "a copy to or from it sends 128 KiB for each change, and tracks no writes"},
+	{api.CanPair, "its claims cannot be cloned, copied, or moved to another name, namespace or cluster"},
 }
 
 func checkCapabilities(agent *api.MoverAgent) (findings []Finding) {

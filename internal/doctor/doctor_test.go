@@ -25,7 +25,7 @@ Agents:
   - metadata: {name: a}
     status: &agent
       version: v1
-      capabilities: [Locate, Queue, AllowFSGroup, KeepLayout, Pages]
+      capabilities: [Locate, Queue, AllowFSGroup, KeepLayout, Pages, Pair]
       socketBufferBytes: 7500000
       roots: [{path: /v, freeBytes: 100, disk: {bytes: 1000}}]
   - {metadata: {name: b}, status: *agent}

@@ -144,6 +144,12 @@ func cleanupOf(move *api.VolumeMove) string { return "`mover-ctl transfer cleanu
 
 // lastCopy is nil for an old copy that can go with the node.
 func (p *planner) lastCopy(old oldcopy.Copy) *api.Remain {
+	if old.Keeper.Receives() {
+		what := fmt.Sprintf("volume %s has what claim %s held before it was replaced, which is nowhere else",
+			old.Volume.Name, old.Journal.Claim)
+		return live(problem.OnlyCopy, problem.Volume(old.Volume.Name), what,
+			"if it is not needed, run "+cleanupOf(old.Keeper))
+	}
 	last := old.MayBeLast(p.Cluster)
 	if last == nil {
 		return unaudited(old)
@@ -259,7 +265,7 @@ func (p *planner) movesUnderWay(groups []api.DrainGroup) (remains []api.Remain) 
 		object := problem.Move(move.Name)
 		switch {
 		case !move.Needs(p.node.Name) || follows(groups, move):
-		case move.Spec.TargetNode == p.node.Name:
+		case move.Spec.TargetNode == p.node.Name && !move.Sends():
 			what := "move " + move.Name + " is bringing data to the node"
 			remains = append(remains, *live(problem.MoveNeedsNode, object, what, "cancel it"))
 		default:

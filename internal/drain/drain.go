@@ -66,7 +66,7 @@ func (p *planner) begun(claims []claim) (groups []api.DrainGroup) {
 func (p *planner) startedByOthers(known []api.DrainGroup) (groups []api.DrainGroup) {
 	for i := range p.Moves {
 		move := &p.Moves[i]
-		leaving := move.Status.SourceNode == p.node.Name && move.Spec.TargetNode != p.node.Name
+		leaving := move.Status.SourceNode == p.node.Name && move.Spec.TargetNode != p.node.Name && !move.Paired()
 		if !leaving || move.Status.Phase.Ended() || !p.covers(move.Spec.Namespace) || follows(known, move) {
 			continue
 		}

@@ -5,6 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"volume-mover/internal/problem"
 )
 
 // ClaimsOf lists the claims that a pod mounts.
@@ -100,4 +102,10 @@ func Replaced(pod *corev1.Pod) bool { return metav1.GetControllerOf(pod) != nil 
 func OwnedBy(pod *corev1.Pod, kind string) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	return owner != nil && owner.APIVersion == "apps/v1" && owner.Kind == kind
+}
+
+// InUse is the problem of a copy into a claim that a pod uses.
+func InUse(pod *corev1.Pod, claim string) *problem.Problem {
+	return problem.New(problem.DataInUse, problem.Pod(pod.Namespace, pod.Name),
+		"pod %s/%s uses claim %s", pod.Namespace, pod.Name, claim).WithRemedy("stop its workload first")
 }

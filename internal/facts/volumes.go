@@ -17,7 +17,7 @@ func Directory(pv *corev1.PersistentVolume) string {
 	switch {
 	case pv.Spec.Local != nil:
 		return path.Clean(pv.Spec.Local.Path)
-	case pv.Spec.HostPath != nil:
+	case pv.Spec.HostPath != nil && pv.Spec.HostPath.Path != "":
 		return path.Clean(pv.Spec.HostPath.Path)
 	}
 	return ""
@@ -102,11 +102,11 @@ func ParkedBy(pv *corev1.PersistentVolume, move *api.VolumeMove) bool {
 	return rebind.Rebinder{OwnerUID: move.UID, ParkingNamespace: api.Namespace}.Keeps(pv)
 }
 
-// Fenced lists the claims that wait behind a fence.
+// Fenced lists the claims that wait behind a fence. One whose data has gone to another claim waits for nothing.
 func (c *Cluster) Fenced() (claims []corev1.PersistentVolumeClaim) {
 	parked := map[string]bool{}
 	for i := range c.Volumes {
-		parked[c.Volumes[i].Name] = Parked(&c.Volumes[i])
+		parked[c.Volumes[i].Name] = Parked(&c.Volumes[i]) && c.Volumes[i].Annotations[api.LeftForAnnotation] == ""
 	}
 	for _, claim := range c.Claims {
 		if parked[claim.Spec.VolumeName] && claim.Namespace != api.Namespace {

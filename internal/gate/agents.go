@@ -157,6 +157,17 @@ func quoted(dirs []string) string {
 	return strings.Join(each, " and ")
 }
 
+// Missing says why a directory cannot count as a copy, or returns "". With no pin, any will do.
+func Missing(seen *api.DirectoryAnswer, pin string) string {
+	switch {
+	case seen.Error != "":
+		return "cannot be read (" + seen.Error + ")"
+	case seen.Pin == "" || pin != "" && seen.Pin != pin:
+		return "was removed or replaced"
+	}
+	return ""
+}
+
 func judgeSurvivor(r Request, seen, survivor *api.DirectoryAnswer) *problem.Problem {
 	if seen == nil || survivor == nil {
 		return nil
@@ -166,15 +177,8 @@ func judgeSurvivor(r Request, seen, survivor *api.DirectoryAnswer) *problem.Prob
 		return problem.New(problem.DataInUse, node, "%s is the same data as %s, which is in use", r.Place, r.Survivor).
 			WithRemedy("both nodes have that filesystem, so there is no second copy")
 	}
-	var trouble string
-	switch {
-	case !r.deletes() || seen.Empty:
-		return nil
-	case survivor.Error != "":
-		trouble = "cannot be read (" + survivor.Error + ")"
-	case survivor.Pin == "" || r.SurvivorPin != "" && survivor.Pin != r.SurvivorPin:
-		trouble = "was removed or replaced"
-	default:
+	trouble := Missing(survivor, r.SurvivorPin)
+	if !r.deletes() || seen.Empty || trouble == "" {
 		return nil
 	}
 	return problem.New(problem.LastCopy, node, "%s %s, so %s may be the last copy", r.Survivor, trouble, r.Place).

@@ -10,6 +10,7 @@ import (
 	"context"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"volume-mover/internal/api"
@@ -44,6 +45,8 @@ type Request struct {
 	Pin string
 	// Own are the volumes and transfers of the asker that name the place.
 	Own []problem.Object
+	// Into is the claim that an Overwrite was asked for by name, so that only its pods are in the way.
+	Into problem.Object
 	// Fresh says that the directory was made for the asker, under a name that nothing else can have, and
 	// was never written to. No agent is asked, since none may be able to reach it.
 	Fresh bool
@@ -66,13 +69,17 @@ func ForCopy(t *api.Transfer) Request {
 	// The first release began a round without a clearance.
 	writing := report.Round == t.Spec.Round && report.Pin != "" && report.Reason != api.ReasonNotCleared
 	underWayUncleared := t.Status.Clearance == nil && writing
-	return Request{
+	request := Request{
 		Act:      Overwrite,
 		Place:    Place{Node: to.Node, Dir: to.Path, Loose: true},
 		Own:      []problem.Object{problem.Transfer(t.Name)},
 		Survivor: Place{Node: from.Node, Dir: from.Path},
 		Begun:    t.Cleared() || underWayUncleared,
 	}
+	if to.Claim != nil {
+		request.Into = problem.Claim(to.Claim.Namespace, to.Claim.Name)
+	}
+	return request
 }
 
 // Asker has agents answer their surveys. It may return a [problem.Wait].
@@ -89,6 +96,7 @@ func Check(ctx context.Context, reader client.Reader, ask Asker, r Request) erro
 	if err != nil {
 		return err
 	}
+	r.dropOwnHolders(cluster)
 	questions := Questions(cluster, r)
 	statuses, err := ask(ctx, questions...)
 	if problem.IsWait(err) && r.deletes() { // an order that is out already must not outlast an agent's absence
@@ -124,6 +132,16 @@ func Judge(c *facts.Cluster, r Request, answers Answers) (problems problem.List)
 	return problems
 }
 
+// dropOwnHolders forgets the pods that only keep a claim mounted for the asker.
+func (r Request) dropOwnHolders(c *facts.Cluster) {
+	own := func(pod corev1.Pod) bool {
+		holdsFor := problem.Transfer(pod.Labels[api.HoldsForLabel])
+		return pod.Namespace == r.Into.Namespace && slices.Contains(r.Own, holdsFor)
+	}
+	c.Pods = slices.DeleteFunc(c.Pods, own)
+	c.Neighbours = slices.DeleteFunc(c.Neighbours, own)
+}
+
 func (r Request) asksAgents() bool {
 	return r.Place.Dir != "" && r.Act != RestorePolicy && !r.Fresh && !r.Begun
 }
@@ -135,6 +153,8 @@ func (r Request) minds(user User, empty bool) bool {
 	switch {
 	case slices.Contains(r.Own, user.Object):
 		return false
+	case r.Into.Name != "" && user.Claim == r.Into:
+		return user.Use == Active
 	case r.Begun: // a transfer that comes later is the one that is refused
 		return user.Use == Active && user.Object.Kind != "Transfer"
 	case r.Act == Overwrite && empty:

@@ -248,9 +248,10 @@ func (h host) hostPaths() (users []User) {
 }
 
 // overlooks reports whether a mount is a far ancestor of what lies below it, as those of monitors are:
-// a system directory, or one that holds a whole root.
+// a system directory, or one that holds a whole root or all of the kubelet's pods.
 func (h host) overlooks(pod *corev1.Pod, mount facts.HostMount) bool {
-	if paths.OfTheSystem(mount.Dir) || OfProvisioner(pod) {
+	ofCSIDriver := h.agent.Status.KubeletPods != "" && paths.Within(mount.Dir, h.agent.Status.KubeletPods)
+	if paths.OfTheSystem(mount.Dir) || OfProvisioner(pod) || ofCSIDriver {
 		return true
 	}
 	owner := metav1.GetControllerOfNoCopy(pod)
@@ -270,7 +271,7 @@ func (h host) transfers() (users []User) {
 	for i := range h.Transfers {
 		t := &h.Transfers[i]
 		for _, end := range busyEnds(t) {
-			if h.is(end.Node) {
+			if end.Remote == nil && h.is(end.Node) {
 				users = append(users, User{Object: problem.Transfer(t.Name), Use: Active, Dir: end.Path})
 			}
 		}
@@ -285,7 +286,7 @@ func busyEnds(t *api.Transfer) []api.Endpoint {
 	switch {
 	case erased != "" && !t.Report(erased).Erased:
 		return []api.Endpoint{t.End(erased)}
-	case t.Spec.Closed || t.Finished() || cancelled:
+	case t.Spec.Closed || t.Finished() || cancelled || t.Spec.Letter != nil:
 		return nil
 	}
 	return []api.Endpoint{t.Spec.Source, t.Spec.Destination}

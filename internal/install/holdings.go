@@ -82,6 +82,12 @@ func stillAtWork(move *api.VolumeMove) *problem.Problem {
 	case !move.Status.Phase.Ended():
 		return problem.New(problem.WorkUnderWay, problem.Move(move.Name), "move %s is under way", move.Name).
 			WithRemedy("wait, or run `mover-ctl transfer cancel %s`", move.Name)
+	case move.Status.Talk.Unheard:
+		return problem.New(problem.WorkUnderWay, problem.Move(move.Name),
+			"move %s%s has yet to hear how move %s has ended",
+			move.Spec.Partner.Move, move.Spec.Partner.Where(), move.Name).
+			WithRemedy("tell it with `mover-ctl transfer status %s`, or run `mover-ctl transfer cancel %[1]s "+
+				"--other-cluster-gone`", move.Name)
 	case !move.AtRest():
 		return problem.New(problem.WorkUnderWay, problem.Move(move.Name),
 			"move %s is still deleting a copy", move.Name).

@@ -31,6 +31,8 @@ type move struct {
 	log          *slog.Logger
 	hooks        hooks
 	way          way
+	party        party
+	post         post
 	saved        api.VolumeMoveStatus
 	// pause is how long until it is looked at again if nothing happens, or 0 for never.
 	pause time.Duration
@@ -62,17 +64,28 @@ func (m *move) advance(ctx context.Context) error {
 	if m.Status.Step == "" {
 		m.enter(api.StepPreflight)
 	}
+	var sendErr error // which holds no step up
 	for again := true; again; {
 		if err := m.holdFinalizer(ctx); err != nil {
+			return err
+		}
+		if err := m.listen(ctx); err != nil {
 			return err
 		}
 		var stepErr error
 		again, stepErr = m.settle(m.runStep(ctx))
 		changed, err := m.save(ctx)
-		if err := cmp.Or(err, stepErr); err != nil {
+		if err != nil {
 			return err
 		}
+		sendErr = m.send(ctx)
+		if stepErr != nil {
+			return stepErr
+		}
 		again = again && changed
+	}
+	if sendErr != nil {
+		return sendErr
 	}
 	if m.AtRest() && controllerutil.ContainsFinalizer(m, finalizer) {
 		return m.changeFinalizers(ctx, controllerutil.RemoveFinalizer)
@@ -105,7 +118,10 @@ func (m *move) runStep(ctx context.Context) error {
 	if !known {
 		return fmt.Errorf("the step %q is from a later release; upgrade the controller", m.Status.Step)
 	}
-	if _, canUndo := stepNamed(undoable, s.name); canUndo && (m.Spec.Cancel || m.DeletionTimestamp != nil) {
+	if err := m.party.heed(s.name); err != nil {
+		return err
+	}
+	if canUndo(s.name) && m.cancelled() {
 		return problem.New(problem.Cancelled, problem.Move(m.Name), "the move was cancelled")
 	}
 	if err := s.run(m, ctx); err != nil {
@@ -114,6 +130,8 @@ func (m *move) runStep(ctx context.Context) error {
 	m.explain(nil)
 	return skipTo(s.then)
 }
+
+func (m *move) cancelled() bool { return m.Spec.Cancel || m.DeletionTimestamp != nil }
 
 // settle notes in the status how a step has ended, and reports whether another is to run at once.
 // It returns the errors that are worth trying again.
@@ -165,7 +183,9 @@ func (m *move) abandon(why *problem.Problem) {
 }
 
 func (m *move) abort(problems problem.List) {
-	m.Status.Abort = abortFor(problems, len(m.Status.Volumes) > 0)
+	begun := len(m.Status.Volumes) > 0
+	m.Status.Abort = abortFor(problems, begun)
+	m.Status.Abort.KeepCopy = begun && m.party.keepsCopy(m.Status.Abort.KeepCopy)
 	m.explain(problems)
 	m.enter(api.StepRollBack)
 }

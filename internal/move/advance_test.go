@@ -35,6 +35,7 @@ func reasonOf(p *problem.Problem) problem.Reason {
 func offlineMove(t *testing.T, manifest string) *move {
 	t.Helper()
 	m := &move{Move: &scope.Move{VolumeMove: parse[api.VolumeMove](t, manifest)}}
+	m.party = partyOf(m)
 	m.way = wayOf(m)
 	return m
 }

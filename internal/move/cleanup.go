@@ -80,7 +80,7 @@ func describeUndeleted(m *api.VolumeMove, sourceExists bool) string {
 		switch {
 		case v.OldCopy == "" && v.TargetOccupied:
 			notes = append(notes, fmt.Sprintf("the new place of claim %s holds other data, which stays", v.Claim))
-		case v.OldCopy != api.OldCopyGone:
+		case v.OldCopy != api.OldCopyGone || !v.Held():
 		case v.Deleter == api.DeleterNobody:
 			notes = append(notes,
 				fmt.Sprintf("no provisioner made volume %s, so its data is still on its server or disk", v.Volume))
@@ -96,6 +96,9 @@ func (m *move) checkUnused(ctx context.Context, v scope.Volume) error {
 	cluster, err := m.claimFacts(ctx, v)
 	if err != nil {
 		return err
+	}
+	if !hasMoved(v) && m.Status.Abort != nil && m.Receives() {
+		return senderLacksData(cluster, v).Err()
 	}
 	if !hasMoved(v) && m.Status.Abort != nil {
 		return lastCopyOfFailure(cluster, v).Err()
@@ -129,7 +132,7 @@ func lastCopyOfFailure(cluster *facts.Cluster, v scope.Volume) *problem.Problem 
 	if !v.Written() || len(cluster.Claims) == 0 && !mayBeRecreating(v) {
 		return nil
 	}
-	if survivor, _ := survivorOf(cluster, v); facts.NodeReady(facts.Find(cluster.Nodes, survivor.Node)) {
+	if survivor, _ := v.Survivor(cluster); facts.NodeReady(facts.Find(cluster.Nodes, survivor.Node)) {
 		return nil
 	}
 	return problem.New(problem.LastCopy, problem.Volume(v.NewVolume),
@@ -146,7 +149,7 @@ func (m *move) deleteUnused(ctx context.Context, v scope.Volume) error {
 	if !ours || err != nil {
 		return err
 	}
-	given.Request.AwaitSurvivor = v.Written()
+	given.Request.AwaitSurvivor = v.Written() && (v.Held() || m.Receives())
 	return destination.Of(v).Discard(ctx, given)
 }
 

@@ -94,7 +94,7 @@ func TestTheSurvivorIsKnownByItsPinOnlyWhileItIsOfThisMove(t *testing.T) {
 	} {
 		cluster := parse[facts.Cluster](t, movedCluster)
 		c.change(cluster)
-		place, pin := survivorOf(cluster, theVolume(cluster))
+		place, pin := theVolume(cluster).Survivor(cluster)
 		if place.Dir != c.dir || pin != c.pin || c.dir != "" && place.Node != "b" {
 			t.Errorf("%s: it is %s, with the pin %q", name, place, pin)
 		}
@@ -145,7 +145,7 @@ func TestWhichCopiesAnUndoneMoveKeeps(t *testing.T) {
 		{"{keepCopy: true}", "{}", true, false},
 		{legacy, "{}", true, true},
 	} {
-		v := scope.Volume{MovedVolume: parse[api.MovedVolume](t, c.journal)}
+		v := scope.Volume{MovedVolume: parse[api.MovedVolume](t, c.journal), Move: offlineMove(t, "{}").Move}
 		if got := mustKeep(parse[api.Abort](t, c.abort), v, c.source, true); got != c.want {
 			t.Errorf("%+v: it is kept: %t", c, got)
 		}

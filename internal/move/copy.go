@@ -12,6 +12,7 @@ import (
 	"volume-mover/internal/move/pace"
 	"volume-mover/internal/move/route"
 	"volume-mover/internal/move/scope"
+	"volume-mover/internal/preflight"
 	"volume-mover/internal/preflight/workloads"
 	"volume-mover/internal/problem"
 )
@@ -26,6 +27,11 @@ func (m *move) copy(ctx context.Context) error {
 	if err := problem.IgnoreWait(m.returnPods(ctx)); err != nil {
 		return err
 	}
+	return m.party.runPasses(ctx)
+}
+
+// leadPasses orders each pass, and decides when they have done what they can.
+func (m *move) leadPasses(ctx context.Context) error {
 	passes := &m.Status.Passes
 	if passes.Converged {
 		m.Status.Phase = api.Ready
@@ -117,21 +123,29 @@ func (m *move) beginCutover(ctx context.Context, now time.Time) error {
 	if queued := pace.QueuedAtOperator(m.VolumeMove, plan.Pauses, moves); queued != nil {
 		return queued.Wait()
 	}
-	pods := plan.Pods
 	if pace.Stale(m.Status.Passes, now) {
 		return m.nextRound()
 	}
-	if err := m.way.approach(pods, time.Now()); err != nil {
+	if err := m.party.consult(); err != nil {
+		return err
+	}
+	if err := m.way.approach(plan.Pods, time.Now()); err != nil {
 		return err
 	}
 	mounted := slices.ContainsFunc(m.Volumes(), func(v scope.Volume) bool { return route.Source(v).Mounted() })
-	m.Status.Passes.Round++
+	m.journalFence(m.Status.Passes.Round+1, plan)
+	m.Status.Fence.Idle = mounted && len(scheduled(plan.Pods)) == 0 || m.StopsNothing()
+	return nil
+}
+
+// journalFence opens a cutover, whose final pass is the round of that number.
+func (m *move) journalFence(number int64, plan preflight.Plan) {
+	m.Status.Passes.Round = number
 	m.Status.Fence = &api.Fence{
-		Number:    m.Status.Passes.Round,
+		Number:    number,
 		StartedAt: metav1.NowMicro(),
 		Expected:  &metav1.Duration{Duration: pace.ExpectedDowntime(m.VolumeMove).Round(time.Millisecond)},
-		Pods:      m.way.replaced(pods),
-		Idle:      mounted && len(scheduled(pods)) == 0,
+		Pods:      m.way.replaced(plan.Pods),
 	}
 	countWorkload(m.Status.Fence, plan.Replacements)
 	m.Status.Timeline = nil
@@ -141,7 +155,6 @@ func (m *move) beginCutover(ctx context.Context, now time.Time) error {
 	m.Status.Abandoned = ""
 	m.Status.AbandonedReason = ""
 	m.Status.Refusals = nil
-	return nil
 }
 
 // countWorkload journals how the pods stood, which is how they should stand again.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -25,6 +26,9 @@ func (c copying) nodes() []string { return []string{c.Status.SourceNode, c.Spec.
 func (copying) attended() bool { return true }
 
 func (copying) readFrom(ctx context.Context, v scope.Volume) (string, error) {
+	if !v.Held() {
+		return "", nil
+	}
 	dir, err := route.Source(v).Beside(ctx)
 	if errors.Is(err, route.ErrUnused) {
 		return "", nil
@@ -32,12 +36,18 @@ func (copying) readFrom(ctx context.Context, v scope.Volume) (string, error) {
 	return dir, problem.IgnoreWait(err)
 }
 
-func (copying) accept(context.Context, api.SurveyStatus) error { return nil }
+// accept minds only the old copies that a sender gives back, which no pass writes to.
+func (c copying) accept(ctx context.Context, target api.SurveyStatus) error {
+	if !c.Sends() {
+		return nil
+	}
+	return c.Each(ctx, func(ctx context.Context, v scope.Volume) error { return checkWhole(ctx, v, target) })
+}
 
 // checkSource has the agent look for users that reach a host directory by another name.
 func (c copying) checkSource(ctx context.Context) error {
 	return c.Each(ctx, func(ctx context.Context, v scope.Volume) error {
-		if v.SourcePath == "" {
+		if v.SourcePath == "" || !v.Leaves() {
 			return nil
 		}
 		return v.Pass(ctx, gate.Request{
@@ -91,12 +101,12 @@ func (c copying) runPass(ctx context.Context, final bool) (pass, error) {
 // of reach later, it is paused: a descriptor that is open would keep a pod from going. So it is while
 // something else uses the destination, whose writes a pass would undo.
 func (c copying) order(ctx context.Context, v scope.Volume, final bool) (t *api.Transfer, unreached, err error) {
-	reachSource := route.Source(v).Beside
+	reachSource := route.From(v).Beside
 	if final {
-		reachSource = route.Source(v).Alone
+		reachSource = route.From(v).Alone
 	}
 	from, sourceErr := reachSource(ctx)
-	to, targetErr := route.Target(v).Alone(ctx)
+	to, targetErr := route.To(v).Alone(ctx)
 	for _, err := range []error{sourceErr, targetErr} {
 		if err != nil && !problem.IsWait(err) && !errors.Is(err, route.ErrUnused) {
 			return nil, nil, err
@@ -115,6 +125,7 @@ func (c copying) order(ctx context.Context, v scope.Volume, final bool) (t *api.
 		spec.Paused = unreached != nil || c.paused()
 		spec.Source.Path = cmp.Or(from, spec.Source.Path)
 		spec.Destination.Path = cmp.Or(to, spec.Destination.Path)
+		setRemote(spec, v)
 	}
 	t, err = v.Transfer(ctx)
 	switch {
@@ -131,13 +142,27 @@ func setRound(spec *api.TransferSpec, m *api.VolumeMove, final bool) {
 	spec.Round = m.Status.Passes.Round
 	spec.Final = final
 	spec.Audit = final && m.Spec.Verify == api.VerifyFull
-	spec.Track = m.Spec.Verify != api.VerifyFull
+	spec.Live = m.Paired() && m.Spec.Partner.Live
+	spec.Track = m.Spec.Verify != api.VerifyFull && !m.Clones() // a source that goes on cannot be audited
 	spec.Devices = m.Spec.Devices
 	spec.DropACLs = m.Spec.DropACLs
-	spec.KeepFree = m.Spec.KeepFree
+	spec.KeepFree, _ = m.Limits()
 	spec.BytesPerSecond = 0
 	if limit := m.Spec.BandwidthLimit; limit != nil {
 		spec.BytesPerSecond = limit.Value() // which transfers between the same two agents share
+	}
+}
+
+// setRemote puts the partner's agent at one end of the transfer of a pair's claim.
+func setRemote(spec *api.TransferSpec, v scope.Volume) {
+	if !v.Move.Paired() {
+		return
+	}
+	far := api.Endpoint{Remote: v.Move.Remote(strconv.Itoa(v.Move.Spec.Partner.Index(v.Claim)))}
+	if v.Move.Sends() {
+		spec.Destination = far
+	} else {
+		spec.Source = far
 	}
 }
 
@@ -146,23 +171,29 @@ func (c copying) createTransfer(
 	ctx context.Context, v scope.Volume, set func(*api.TransferSpec),
 ) (*api.Transfer, error) {
 	c.API = c.live
-	if err := adoptTarget(ctx, v); err != nil {
-		return nil, err
-	}
 	from, to, err := c.endpoints(ctx, v)
 	if err != nil {
 		return nil, err
 	}
-	opened, err := destination.Of(v).Open(ctx)
-	if err != nil {
-		return nil, err
+	if !c.Sends() {
+		if err := openTarget(ctx, v, &to); err != nil {
+			return nil, err
+		}
 	}
-	to.KeepDirectory = opened.KeepDirectory
-	to.Pin = cmp.Or(v.CopyPin, opened.Pin) // an order that someone has deleted goes on where it was
-	from.Pin = v.SourcePin                 // or an empty mount point could be mirrored over a full copy
+	from.Pin = v.SourcePin // or an empty mount point could be mirrored over a full copy
 	t := &api.Transfer{ObjectMeta: c.Owned(v.TempName), Spec: api.TransferSpec{Source: from, Destination: to}}
 	set(&t.Spec)
 	return t, c.API.Create(ctx, t)
+}
+
+func openTarget(ctx context.Context, v scope.Volume, to *api.Endpoint) error {
+	if err := adoptTarget(ctx, v); err != nil {
+		return err
+	}
+	opened, err := destination.Of(v).Open(ctx)
+	to.KeepDirectory = opened.KeepDirectory
+	to.Pin = cmp.Or(v.CopyPin, opened.Pin) // an order that someone has deleted goes on where it was
+	return err
 }
 
 // endpoints are the two ends of a claim's transfer, but for their paths and pins.
@@ -184,7 +215,7 @@ func (m *move) endpoints(ctx context.Context, v scope.Volume) (from, to api.Endp
 // the rehearsal, and would stay on the old copy.
 func (c copying) checkNoNewUser(ctx context.Context, v scope.Volume) error {
 	before, err := v.Before()
-	if err != nil {
+	if err != nil || !v.Leaves() {
 		return err
 	}
 	place := gate.PlaceOf(before, c.Status.SourceNode, v.SourceShared)

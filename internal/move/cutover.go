@@ -30,7 +30,7 @@ func (m *move) fence(ctx context.Context) error {
 	if err := m.pin(ctx, beforeFence); err != nil {
 		return err
 	}
-	err := m.Each(ctx, func(ctx context.Context, v scope.Volume) error {
+	err := m.EachFenced(ctx, func(ctx context.Context, v scope.Volume) error {
 		lost, err := m.Rebinder().Fence(ctx, v.Binding(), m.Status.Fence.Number)
 		if errors.Is(err, rebind.ErrFenceLifted) {
 			return fenceLifted(v)
@@ -69,12 +69,12 @@ func (m *move) checkDeadline(ctx context.Context, during string) error {
 		}
 		*fence = woken(*fence, pods, metav1.NowMicro())
 	}
-	limit := m.Spec.MaxDowntime.Duration
-	if fence.Idle || !m.way.attended() || time.Since(fence.StartedAt.Time) <= limit {
+	_, limit := m.Limits()
+	if fence.Idle || !m.way.attended() || time.Since(fence.StartedAt.Time) <= limit.Duration {
 		return nil
 	}
 	return abandoned{problem.New(problem.CutoverTimedOut, problem.Move(m.Name),
-		"the cutover ran past the limit of %s while %s", text.Duration(limit), during)}
+		"the cutover ran past the limit of %s while %s", text.Duration(limit.Duration), during)}
 }
 
 // woken starts the clock of an idle fence once a pod waits.
@@ -106,7 +106,7 @@ func (m *move) writers(ctx context.Context) ([]corev1.Pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = m.Each(ctx, func(ctx context.Context, v scope.Volume) error {
+	err = m.EachFenced(ctx, func(ctx context.Context, v scope.Volume) error {
 		held, err := m.Rebinder().Fenced(ctx, v.Binding(), m.Status.Fence.Number)
 		if held || err != nil {
 			return err
@@ -144,6 +144,9 @@ func (m *move) evict(ctx context.Context) error {
 			return err
 		}
 	}
+	if stuck := m.way.stuck(writers); stuck != nil {
+		return stuck.Wait()
+	}
 	first := writers[0]
 	return problem.New(problem.PodStopping, problem.Pod(first.Namespace, first.Name),
 		"waiting for pod %s to stop", first.Name).Wait()
@@ -166,7 +169,7 @@ func (m *move) finalPass(ctx context.Context) error {
 		return err
 	}
 	if p.running {
-		return p.pending()
+		return m.party.awaitFinalPass(p)
 	}
 	return m.commit(ctx, writers)
 }
@@ -209,22 +212,39 @@ func (m *move) commit(ctx context.Context, writers []corev1.Pod) error {
 		}
 	}
 	err := m.Each(ctx, func(ctx context.Context, v scope.Volume) error {
-		if _, err := keptCopy(ctx, v); err != nil {
+		if err := checkCopyKept(ctx, v); err != nil {
 			return err
 		}
-		v.Tracked = v.Result != nil && v.Result.Tracked
-		return rebindingOf(v).prepare(ctx)
+		return m.rebindingOf(v).prepare(ctx)
 	})
 	if err != nil {
 		return err
 	}
-	target, err := m.API.Node(ctx, m.Spec.TargetNode)
-	if err != nil {
+	if err := m.awaitTarget(ctx); err != nil {
 		return err
 	}
-	if !facts.NodeReady(target) {
-		return scope.NodeAway(m.Spec.TargetNode)
+	if err := m.party.agree(); err != nil {
+		return err
+	}
+	m.journalCommit()
+	return nil
+}
+
+func (m *move) journalCommit() {
+	for _, v := range m.Volumes() {
+		v.Tracked = v.Result != nil && v.Result.Tracked && !m.Receives()
 	}
 	m.Status.CommittedAt = new(metav1.Now())
-	return nil
+}
+
+// awaitTarget waits for the node of any new volume to be Ready.
+func (m *move) awaitTarget(ctx context.Context) error {
+	if !slices.ContainsFunc(m.Volumes(), func(v scope.Volume) bool { return v.Arrives() }) {
+		return nil
+	}
+	target, err := m.API.Node(ctx, m.Spec.TargetNode)
+	if err != nil || facts.NodeReady(target) {
+		return err
+	}
+	return scope.NodeAway(m.Spec.TargetNode)
 }

@@ -111,12 +111,12 @@ func (m *move) newCopy(ctx context.Context, v scope.Volume) (given destination.C
 		Place: gate.Place{Node: m.Spec.TargetNode, Dir: v.TargetPath, Shared: v.TargetShared},
 		Pin:   v.PinOfCopy(), MustBeEmpty: !v.Written(),
 	}
-	given.Request.Survivor, given.Request.SurvivorPin = survivorOf(cluster, v)
+	given.Request.Survivor, given.Request.SurvivorPin = v.Survivor(cluster)
 	pv := given.Volume
 	if pv == nil {
 		return given, true, nil
 	}
-	given.Request.Place = gate.PlaceOf(pv, nodeWith(cluster, pv, m.Spec.TargetNode), v.TargetShared)
+	given.Request.Place = gate.PlaceOf(pv, scope.NodeWith(cluster, pv, m.Spec.TargetNode), v.TargetShared)
 	given.Request.Own = []problem.Object{problem.Volume(pv.Name)}
 	taken, err := m.Taken(ctx, pv)
 	if taken { // only our own claim is left to remove
@@ -126,7 +126,7 @@ func (m *move) newCopy(ctx context.Context, v scope.Volume) (given destination.C
 }
 
 func awaitRelease(ctx context.Context, v scope.Volume, target *corev1.Node) error {
-	if target == nil {
+	if target == nil || v.Move.Sends() {
 		return nil
 	}
 	if !facts.NodeReady(target) {

@@ -48,10 +48,10 @@ func (m *move) readOldCopy(ctx context.Context, v scope.Volume, cluster *facts.C
 	d.unreachable = d.source == nil && !v.SourceShared
 	node := m.Status.SourceNode
 	if d.source == nil {
-		node = nodeWith(cluster, before, node)
+		node = scope.NodeWith(cluster, before, node)
 	}
 	d.request = gate.Request{Act: gate.Erase, Place: gate.PlaceOf(before, node, v.SourceShared), Pin: v.SourcePin}
-	d.request.Survivor, d.request.SurvivorPin = survivorOf(cluster, v)
+	d.request.Survivor, d.request.SurvivorPin = v.Survivor(cluster)
 	d.request.AwaitSurvivor = true
 	if d.parked() {
 		d.request.Own = []problem.Object{problem.Volume(pv.Name)}
@@ -75,7 +75,7 @@ func (d doomed) reclaimed() bool {
 func (d doomed) refusal(cluster *facts.Cluster) *problem.Problem {
 	v := d.Journal
 	// The owner of a claim that was deleted in a move that failed has been told what the cleanup frees.
-	givenUp := d.Keeper.Status.Abort != nil && len(cluster.Claims) == 0
+	givenUp := d.Keeper.Status.Abort != nil && len(cluster.Claims) == 0 && !d.Keeper.Paired()
 	if last := d.MayBeLast(cluster); last != nil && !givenUp {
 		return last
 	}
@@ -101,7 +101,8 @@ func (d doomed) checkAudit() error {
 		return nil
 	}
 	err := oldcopy.AwaitAudits(d.Keeper)
-	if d.Keeper.DeletionTimestamp != nil && problem.IsWait(err) { // that could take hours
+	// That could take hours, by when what mover-ctl has seen of another cluster would be stale.
+	if (d.Keeper.DeletionTimestamp != nil || d.Keeper.CrossesClusters()) && problem.IsWait(err) {
 		return problem.Awaited(err)
 	}
 	return err

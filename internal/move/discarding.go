@@ -33,22 +33,44 @@ func (discarding) runPass(context.Context, bool) (pass, error) { return pass{}, 
 // accept takes only copies that are whole. They are borrowed by now, so none can change any more.
 func (d discarding) accept(ctx context.Context, target api.SurveyStatus) error {
 	return d.Each(ctx, func(ctx context.Context, v scope.Volume) error {
-		kept, err := destination.Kept(ctx, v)
-		if err != nil {
+		if err := d.recallPin(ctx, v); err != nil {
 			return err
 		}
-		if kept.Keeper == nil {
-			return problem.New(problem.OldCopyUnknown, problem.Volume(v.NewVolume),
-				"the move that left the old copy of claim %s was deleted, so it is not known to be whole", v.Claim)
-		}
-		// No agent looks at what is discarded, so a cleanup will know it by the pin that the keeper knew.
-		v.SourcePin = scope.Volume{MovedVolume: kept.Journal}.PinOfCopy()
-		state := kept.State()
-		if state == api.OldCopyUnknown {
-			state = kept.Inspected(target.Directory(v.Claim))
-		}
-		return kept.NotWhole(state).Err()
+		return checkWhole(ctx, v, target)
 	})
+}
+
+// recallPin is for a cleanup. No agent looks at what is discarded, so it goes by the pin that the reverted move knew.
+func (d discarding) recallPin(ctx context.Context, v scope.Volume) error {
+	reverted, err := d.API.Move(ctx, d.Spec.Reverts)
+	if reverted == nil || err != nil {
+		return err
+	}
+	journal := reverted.Journal(v.Claim)
+	if journal == nil || !v.Held() || journal.TargetPath != v.SourcePath {
+		return nil
+	}
+	known := scope.Volume{MovedVolume: journal, Move: v.Move}
+	_, err = known.Transfer(ctx) // a release that journalled no pins left them there
+	v.SourcePin = known.PinOfCopy()
+	return err
+}
+
+// checkWhole is for an old copy that goes back into use as it is.
+func checkWhole(ctx context.Context, v scope.Volume, target api.SurveyStatus) error {
+	kept, err := destination.Kept(ctx, v)
+	if err != nil || !v.Arrives() {
+		return err
+	}
+	if kept.Keeper == nil {
+		return problem.New(problem.OldCopyUnknown, problem.Volume(v.NewVolume),
+			"the move that left the old copy of claim %s was deleted, so it is not known to be whole", v.Claim)
+	}
+	state := kept.State()
+	if state == api.OldCopyUnknown {
+		state = kept.Inspected(target.Directory(v.Claim))
+	}
+	return kept.NotWhole(state).Err()
 }
 
 // replaced allows for pods of a dead node that have been replaced already, by pods that wait.
@@ -58,9 +80,10 @@ func (discarding) replaced(pods []corev1.Pod) int32 {
 }
 
 // writers leaves out the pods on a source that cannot answer, once they have been told to stop.
+// A sender cannot: nothing would keep the workload from starting at the receiver's meanwhile.
 func (d discarding) writers(ctx context.Context, pods []corev1.Pod) ([]corev1.Pod, error) {
 	source, err := d.API.Node(ctx, d.Status.SourceNode)
-	if err != nil || facts.NodeReady(source) {
+	if err != nil || facts.NodeReady(source) || d.Sends() {
 		return pods, err
 	}
 	var alive []corev1.Pod

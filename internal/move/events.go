@@ -27,9 +27,15 @@ func eventsBetween(before *api.VolumeMoveStatus, m *api.VolumeMove) (events []ne
 	normal := func(reason, message string) { events = append(events, news{corev1.EventTypeNormal, reason, message}) }
 	warn := func(reason, message string) { events = append(events, news{corev1.EventTypeWarning, reason, message}) }
 	left := func(from, to api.Step) bool { return before.Step == from && now.Step == to }
-	switch target := m.Spec.TargetNode; {
+	source, target := m.Nodes()
+	switch {
 	case left(api.StepLock, api.StepProvision):
-		normal("MoveStarted", fmt.Sprintf("copying from %s to %s", now.SourceNode, target))
+		normal("MoveStarted", fmt.Sprintf("copying from %s to %s", source, target))
+	case left(api.StepCopy, api.StepFence) && m.Paired():
+		normal("Fencing", "the last pass begins, together with move "+m.Spec.Partner.Move+m.Spec.Partner.Where())
+	case left(api.StepRestart, api.StepKeepOld) && m.Departs():
+		normal("Moved", "the claim stays Lost, since its data is now in namespace "+
+			m.Spec.Partner.Namespace+m.Spec.Partner.Where())
 	case left(api.StepCopy, api.StepFence):
 		normal("Fencing", "the claim will show as Lost while its pods restart on "+target)
 	case left(api.StepRestart, api.StepKeepOld):

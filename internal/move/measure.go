@@ -49,10 +49,11 @@ func (m *move) measure(ctx context.Context) error {
 	if err := m.Each(ctx, adoptTarget); err != nil {
 		return err
 	}
-	if err := m.Each(ctx, tieToSource); err != nil {
+	if err := m.EachFenced(ctx, tieToSource); err != nil {
 		return err
 	}
 	m.warn(warnings)
+	m.Status.Talk.Says.Sizes = plan.Sizes(source)
 	m.Status.Passes.Round = 1
 	return nil
 }
@@ -108,6 +109,9 @@ func noteSeen(v *api.MovedVolume, data, place *api.DirectoryAnswer) {
 
 // adoptTarget proves that nothing else has its data where the copy is to go.
 func adoptTarget(ctx context.Context, v scope.Volume) error {
+	if !v.Arrives() {
+		return nil
+	}
 	pv, err := keptCopy(ctx, v)
 	if err != nil {
 		return err
@@ -122,6 +126,15 @@ func adoptTarget(ctx context.Context, v scope.Volume) error {
 	if len(problem.In(err)) > 0 {
 		v.TargetOccupied = v.Origin != api.OriginOldCopy
 	}
+	return err
+}
+
+// checkCopyKept is keptCopy, for a claim that may have no new volume.
+func checkCopyKept(ctx context.Context, v scope.Volume) error {
+	if !v.Arrives() {
+		return nil
+	}
+	_, err := keptCopy(ctx, v)
 	return err
 }
 

@@ -47,10 +47,13 @@ func refusedByAdmission(err error) bool { return rehearsal.Denied(err) && !apier
 // fails the move, which lifts the fence, unless a claim or its volume has been deleted already.
 func (m *move) rebindDenied(ctx context.Context, verdict error) error {
 	denied := problem.New(problem.RebindDenied, problem.Move(m.Name), "the API server refuses the rebind: %v", verdict)
-	if m.Status.Reason != problem.RebindDenied || !waitedTooLong(m.VolumeMove, time.Now()) {
+	if m.Sends() || m.Status.Reason != problem.RebindDenied || !waitedTooLong(m.VolumeMove, time.Now()) {
 		return denied.WithRemedy("change the rule that it names").Wait()
 	}
 	for _, v := range m.Volumes() {
+		if !v.Fences() {
+			continue
+		}
 		held, err := m.Rebinder().Fenced(ctx, v.Binding(), m.Status.Fence.Number)
 		gone := errors.Is(err, rebind.ErrClaimGone) || errors.Is(err, rebind.ErrVolumeChanged)
 		if err != nil && !gone {

@@ -61,7 +61,7 @@ func (p *pass) add(spec api.VolumeMoveSpec, v *api.MovedVolume, t *api.Transfer)
 }
 
 func (p *pass) count(t *api.Transfer) {
-	source, sum := t.Status.Source, &p.progress
+	source, sum := t.Lead(), &p.progress
 	sum.TotalBytes += source.TotalBytes
 	sum.SentBytes += source.SentBytes
 	sum.Resumes += source.Resumes
@@ -134,7 +134,7 @@ func troubleOf(t *api.Transfer) problem.List {
 			}
 		}
 	}
-	source := t.Status.Source
+	source := t.Lead()
 	if source.Round != t.Spec.Round || source.State != string(transfer.Waiting) {
 		return nil
 	}

@@ -38,7 +38,7 @@ func evictPod(ctx context.Context, m *scope.Move, pod *corev1.Pod) error {
 // returnPods binds waiting pods to a source that is cordoned or tainted, where the scheduler would
 // not put them although their data is there. It waits while a pod is still on its way out, to be replaced.
 func (m *move) returnPods(ctx context.Context) error {
-	if !slices.ContainsFunc(m.Volumes(), func(v scope.Volume) bool { return !v.SourceShared }) {
+	if !slices.ContainsFunc(m.Volumes(), func(v scope.Volume) bool { return v.Fences() && !v.SourceShared }) {
 		return nil
 	}
 	return m.returnPodsTo(ctx, m.Status.SourceNode)

@@ -16,6 +16,7 @@ import (
 	"volume-mover/internal/move/scope"
 	"volume-mover/internal/preflight"
 	"volume-mover/internal/problem"
+	"volume-mover/rebind"
 )
 
 // plan runs preflight, and opens the journal of each claim.
@@ -58,7 +59,7 @@ func openJournal(m *api.VolumeMove, planned *preflight.Volume) (api.MovedVolume,
 		VolumePlan: planned.VolumePlan, ClaimUID: planned.PVC.UID, VolumeUID: planned.PV.UID,
 		TempName: whose + "-" + unique, OldVolume: "mover-old-" + unique,
 	}
-	if v.Recreates() {
+	if v.Recreates() || !v.Arrives() {
 		v.OldVolume = v.Volume
 	}
 	if v.Origin == api.OriginAgent {
@@ -69,6 +70,11 @@ func openJournal(m *api.VolumeMove, planned *preflight.Volume) (api.MovedVolume,
 		return v, err
 	}
 	v.VolumeBefore = *before
+	if !v.Held() {
+		if v.NewClaim, err = claimToJournal(rebind.Successor(planned.PVC)); err != nil {
+			return v, err
+		}
+	}
 	if planned.Borrowed != nil {
 		v.NewVolumeBefore, err = scope.Snapshot(planned.Borrowed)
 	}
@@ -122,6 +128,9 @@ func (m *move) checkGround(ctx context.Context) error {
 }
 
 func holdLock(ctx context.Context, v scope.Volume) error {
+	if !v.Held() {
+		return nil
+	}
 	pv, err := v.Move.API.Volume(ctx, v.Volume)
 	if err != nil {
 		return err

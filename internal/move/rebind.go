@@ -31,27 +31,50 @@ type rebinding interface {
 	undo(context.Context) error
 }
 
-func rebindingOf(v scope.Volume) rebinding {
-	if v.Recreates() {
-		return recreating{v}
+func (m *move) rebindingOf(v scope.Volume) rebinding {
+	var own rebinding = swapping{v}
+	switch {
+	case v.Recreates():
+		own = recreating{v}
+	case !v.Held():
+		own = creating{v}
+	case !v.Arrives():
+		own = staying{v}
 	}
-	return swapping{v}
+	if m.Sends() {
+		return leaving{own, m, v}
+	}
+	return own
+}
+
+// noteMoved journals that a claim has been rebound, by the state of what it has left.
+func noteMoved(v scope.Volume) {
+	left := api.OldCopyWhole
+	switch {
+	case !v.Held():
+		left = api.OldCopyGone
+	case !v.Leaves():
+		left = api.OldCopyInUse
+	}
+	v.OldCopy = cmp.Or(v.OldCopy, left)
 }
 
 // rebind moves all the claims or none, as far as others let it: once it has
 // begun, it finishes every one that it can before it reports one that it cannot.
 func (m *move) rebind(ctx context.Context) error {
-	if err := m.checkBeforeRebind(ctx); err != nil {
+	if err := m.party.awaitRebind(ctx); err != nil {
 		return err
 	}
 	var obstacles problem.List
 	err := m.Each(ctx, func(ctx context.Context, v scope.Volume) error {
-		err := v.Explain(rebindingOf(v).run(ctx))
+		err := v.Explain(m.rebindingOf(v).run(ctx))
 		if err == nil {
-			v.OldCopy = api.OldCopyWhole
+			noteMoved(v)
 		}
 		if problems := problem.In(err); len(problems) > 0 {
-			obstacles = append(obstacles, problems...)
+			for i := range problems {
+				obstacles.Add(&problems[i])
+			}
 			return nil
 		}
 		return err
@@ -90,7 +113,7 @@ func (m *move) checkBeforeRebind(ctx context.Context) error {
 			return err
 		}
 	}
-	return m.Each(ctx, func(ctx context.Context, v scope.Volume) error {
+	return m.EachFenced(ctx, func(ctx context.Context, v scope.Volume) error {
 		held, err := m.Rebinder().Fenced(ctx, v.Binding(), m.Status.Fence.Number)
 		switch {
 		case errors.Is(err, rebind.ErrClaimGone):
@@ -107,13 +130,19 @@ func (m *move) checkBeforeRebind(ctx context.Context) error {
 }
 
 func (m *move) tidy(ctx context.Context) error {
-	if err := m.Each(ctx, checkClaim); err != nil {
+	err := m.Each(ctx, func(ctx context.Context, v scope.Volume) error {
+		if !v.Arrives() { // its owner may delete it as soon as the receiver's is bound
+			return nil
+		}
+		return checkClaim(ctx, v)
+	})
+	if err != nil {
 		return err
 	}
 	if err := m.resumeOperators(ctx); err != nil {
 		return err
 	}
-	pending := m.Each(ctx, tidyVolume)
+	pending := m.Each(ctx, m.tidyVolume)
 	if pending == nil {
 		m.Status.ReboundAt = new(metav1.Now())
 	}
@@ -146,8 +175,8 @@ func checkClaim(ctx context.Context, v scope.Volume) error {
 }
 
 // tidyVolume removes the temporary objects of a claim that has moved. Only then does the reclaim policy come back.
-func tidyVolume(ctx context.Context, v scope.Volume) error {
-	v.OldCopy = cmp.Or(v.OldCopy, api.OldCopyWhole)
+func (m *move) tidyVolume(ctx context.Context, v scope.Volume) error {
+	noteMoved(v)
 	if err := closeTransfer(ctx, v); err != nil {
 		return err
 	}
@@ -157,11 +186,14 @@ func tidyVolume(ctx context.Context, v scope.Volume) error {
 	if err := destination.Of(v).Bound(ctx); err != nil {
 		return err
 	}
-	if err := rebindingOf(v).tidy(ctx); err != nil {
+	if err := m.rebindingOf(v).tidy(ctx); err != nil {
 		return err
 	}
 	if err := problem.IgnoreWait(destination.DropTemporary(ctx, v)); err != nil {
 		return err
+	}
+	if v.Rebind == api.RebindLeave {
+		return nil
 	}
 	return destroy.Unlock(ctx, v, v.Rebound(), v.Move.Spec.TargetNode, v.TargetShared)
 }

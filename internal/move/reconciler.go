@@ -104,6 +104,7 @@ func (c clients) advance(ctx context.Context, name string) (reconcile.Result, er
 		live: c.live, cached: c.cached, log: c.log, hooks: c.hooks, saved: *object.Status.DeepCopy(),
 	}
 	m.way = wayOf(m)
+	m.party = partyOf(m)
 	result := reconcile.Result{}
 	if err = m.advance(ctx); err == nil {
 		result.RequeueAfter = m.pause

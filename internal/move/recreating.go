@@ -60,9 +60,13 @@ func (r recreating) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	raw, err := json.Marshal(claim)
-	r.v.NewClaim = &runtime.RawExtension{Raw: raw}
+	r.v.NewClaim, err = claimToJournal(claim)
 	return err
+}
+
+func claimToJournal(claim *corev1.PersistentVolumeClaim) (*runtime.RawExtension, error) {
+	raw, err := json.Marshal(claim)
+	return &runtime.RawExtension{Raw: raw}, err
 }
 
 func (r recreating) run(ctx context.Context) (err error) {

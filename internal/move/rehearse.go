@@ -41,7 +41,7 @@ func (m *move) rehearse(ctx context.Context) (plan preflight.Plan, err error) {
 		return plan, err
 	}
 	m.pause = dryRunEvery
-	if err := m.Each(ctx, rehearseRebind); err != nil {
+	if err := m.Each(ctx, m.rehearseRebind); err != nil {
 		return plan, err
 	}
 	r := m.rehearsalOf(plan)
@@ -127,11 +127,11 @@ func spentBudget(pod *corev1.Pod, budgets []policyv1.PodDisruptionBudget) string
 }
 
 // rehearseRebind finds an admission rule now that would otherwise stop the move after its commit.
-func rehearseRebind(ctx context.Context, v scope.Volume) error {
-	if _, err := keptCopy(ctx, v); err != nil {
+func (m *move) rehearseRebind(ctx context.Context, v scope.Volume) error {
+	if err := checkCopyKept(ctx, v); err != nil {
 		return err
 	}
-	err := rebindingOf(v).rehearse(ctx)
+	err := m.rebindingOf(v).rehearse(ctx)
 	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
 		return cutoverWaits(*problem.New(problem.RebindDenied, v.Object(),
 			"claim %s could not be rebound: %v", v.Claim, err))

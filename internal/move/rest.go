@@ -38,11 +38,12 @@ func (m *move) rest(ctx context.Context) error {
 	if err := m.noteLateWorkload(ctx); err != nil {
 		return err
 	}
-	inUse := !slices.ContainsFunc(m.Volumes(), func(v scope.Volume) bool { return v.OldCopy != api.OldCopyInUse })
-	if !m.KeepsCopies() || !inUse {
+	unused := func(v scope.Volume) bool { return v.OldCopy != api.OldCopyInUse && (v.Held() || !hasMoved(v)) }
+	reused := slices.IndexFunc(m.Volumes(), func(v scope.Volume) bool { return v.OldCopy == api.OldCopyInUse })
+	if !m.KeepsCopies() || reused < 0 || slices.ContainsFunc(m.Volumes(), unused) {
 		return busy
 	}
-	note := "the old copy went back into use with " + m.Status.Volumes[0].ReusedBy
+	note := "the old copy went back into use with " + m.Status.Volumes[reused].ReusedBy
 	return m.restAt(api.StepDone, true, "Reused", note, nil)
 }
 

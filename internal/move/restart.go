@@ -72,8 +72,8 @@ func judgeRestart(m *api.VolumeMove, back roll, superseded bool, now time.Time) 
 	}
 	waited := now.Sub(began.Time)
 	timeout := m.Spec.StartTimeout.Duration
-	// What a revert has discarded is not to be gone back to.
-	hasNet := s.Fence.Running > 0 && !s.Started && s.Net == nil && !m.Spec.DiscardNewWrites
+	// What a revert has discarded is not to be gone back to, and one half of a pair cannot go back alone.
+	hasNet := s.Fence.Running > 0 && !s.Started && s.Net == nil && !m.Spec.DiscardNewWrites && !m.Paired()
 	switch {
 	case len(back.ready) >= int(back.wanted):
 		return workloadBack
@@ -89,6 +89,9 @@ func judgeRestart(m *api.VolumeMove, back roll, superseded bool, now time.Time) 
 
 // podsWanted is the number that should be ready again. It is less if the workload has been scaled down meanwhile.
 func (m *move) podsWanted(ctx context.Context) (int32, error) {
+	if m.Departs() {
+		return 0, nil
+	}
 	fence := m.Status.Fence
 	before := cmp.Or(fence.Ready, fence.Pods)
 	if fence.Running == 0 || fence.Operated {
@@ -127,7 +130,7 @@ func (m *move) succeed(ctx context.Context, back roll, down *problem.Problem) er
 	var notes problem.List
 	notes.Add(down)
 	err := m.Each(ctx, func(ctx context.Context, v scope.Volume) error {
-		v.OldCopy = cmp.Or(v.OldCopy, api.OldCopyWhole)
+		noteMoved(v)
 		claim, err := m.API.Claim(ctx, m.Spec.Namespace, v.Claim)
 		if err != nil {
 			return err
@@ -139,6 +142,9 @@ func (m *move) succeed(ctx context.Context, back roll, down *problem.Problem) er
 		return err
 	}
 	fence := m.Status.Fence
+	if m.Departs() { // as far as this half can know
+		back.readyAt = m.Status.ReboundAt.Time
+	}
 	if down == nil {
 		m.Status.Downtime = &metav1.Duration{Duration: downtime(fence, back.readyAt, time.Now())}
 		m.Status.Timeline = extended(m.Status.Timeline, api.StepRestart, m.Status.Downtime.Duration)
@@ -146,13 +152,17 @@ func (m *move) succeed(ctx context.Context, back roll, down *problem.Problem) er
 	if fence.Pods == 0 {
 		m.Status.Timeline = nil
 	}
-	if fence.Pods > 0 {
+	if fence.Pods > 0 && !m.Departs() {
 		m.noteWorkload(down)
 	}
 	m.Status.Pods = back.ready
 	m.setProblems(notes)
 	if down != nil && m.Spec.Cleanup { // the old copy is the way back, so that has to be asked for again
 		return m.restAt(api.StepKeepOld, false, api.ReasonRefused, down.Error(), problem.List{*down})
+	}
+	if !slices.ContainsFunc(m.Volumes(), func(v scope.Volume) bool { return v.Leaves() }) {
+		m.Status.Phase = api.Succeeded
+		return m.restAt(api.StepDone, true, "Done", "", nil)
 	}
 	return m.restAt(api.StepKeepOld, false, "OldCopyKept", "", nil)
 }
@@ -168,7 +178,7 @@ func (m *move) noteWorkload(down *problem.Problem) {
 
 // noteLateWorkload corrects a move that ended before its pods were ready, once they are.
 func (m *move) noteLateWorkload(ctx context.Context) error {
-	if !m.WorkloadDown() || !m.KeepsOldCopy() {
+	if !m.WorkloadDown() || !m.KeepsOldCopy() && !m.Paired() {
 		return nil
 	}
 	m.pause = inspectEvery
@@ -207,7 +217,8 @@ func (m *move) superseded(ctx context.Context) (bool, error) {
 			return true, err
 		}
 		owner, _ := rebind.LockedBy(pv)
-		if owner != "" || facts.Directory(pv) != v.TargetPath || pv.Status.Phase != corev1.VolumeBound {
+		elsewhere := v.Arrives() && facts.Directory(pv) != v.TargetPath
+		if owner != "" || elsewhere || pv.Status.Phase != corev1.VolumeBound {
 			return true, nil
 		}
 	}

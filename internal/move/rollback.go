@@ -18,7 +18,7 @@ func (m *move) rollBack(ctx context.Context) error {
 	if len(abort.Problems) == 0 {
 		abort.Problems = problemsOfFirstRelease(m.VolumeMove)
 	}
-	if err := m.Each(ctx, noteIfMoved); err != nil {
+	if err := m.Each(ctx, m.noteIfMoved); err != nil {
 		return err
 	}
 	if err := m.giveBack(ctx); err != nil {
@@ -51,26 +51,26 @@ func problemsOfFirstRelease(m *api.VolumeMove) problem.List {
 	return problem.List{*problem.New(reason, problem.Move(m.Name), "%s", m.Status.Abort.Message)}
 }
 
-func noteIfMoved(ctx context.Context, v scope.Volume) error {
+func (m *move) noteIfMoved(ctx context.Context, v scope.Volume) error {
 	if hasMoved(v) || v.Move.Status.CommittedAt == nil {
 		return nil
 	}
-	moved, err := rebindingOf(v).done(ctx)
+	moved, err := m.rebindingOf(v).done(ctx)
 	if moved {
-		v.OldCopy = api.OldCopyWhole
+		noteMoved(v)
 	}
 	return err
 }
 
 func (m *move) letGo(ctx context.Context, v scope.Volume) error {
 	if hasMoved(v) {
-		return tidyVolume(ctx, v)
+		return m.tidyVolume(ctx, v)
 	}
 	if err := closeTransfer(ctx, v); err != nil {
 		return err
 	}
-	err := rebindingOf(v).undo(ctx)
-	if refusedByAdmission(err) && !v.Recreates() { // as by the rule that has refused the rebind
+	err := m.rebindingOf(v).undo(ctx)
+	if refusedByAdmission(err) && !v.MakesClaim() { // as by the rule that has refused the rebind
 		m.note([]string{fmt.Sprintf("volume %s is left over, and names the live data; "+
 			"once you may, run `kubectl delete pv %[1]s`, which erases nothing", v.OldVolume)})
 	} else if err != nil {
@@ -80,6 +80,9 @@ func (m *move) letGo(ctx context.Context, v scope.Volume) error {
 }
 
 func (m *move) describeKept(ctx context.Context) (*problem.Problem, error) {
+	if m.Paired() {
+		return m.describeKeptByReceiver(), nil
+	}
 	var volumes, sources, moved []string
 	for _, v := range m.Volumes() {
 		sources = append(sources, v.Source())
@@ -104,4 +107,14 @@ func (m *move) describeKept(ctx context.Context) (*problem.Problem, error) {
 		"look at the source, %s on %s, and at `kubectl get pv %s`, "+
 			"and then free what is not in use with `mover-ctl transfer cleanup %s`",
 		strings.Join(sources, " and "), m.Status.SourceNode, strings.Join(volumes, " "), m.Name), nil
+}
+
+func (m *move) describeKeptByReceiver() *problem.Problem {
+	keeper, where := m.Name, ""
+	if m.Sends() {
+		keeper = m.Spec.Partner.Move
+		where = m.Spec.Partner.Where()
+	}
+	return problem.New(problem.CopyKept, problem.Move(keeper), "nothing was deleted").WithRemedy(
+		"look at the source, and then free the copy with `mover-ctl transfer cleanup %s`%s", keeper, where)
 }

@@ -152,6 +152,7 @@ func summary(m *api.VolumeMove, paused bool) string {
 
 // save fails if the move has changed since it was read, so a cancel and the commit cannot both win.
 func (m *move) save(ctx context.Context) (changed bool, err error) {
+	m.writeLetter(time.Now())
 	m.sumUp()
 	if equality.Semantic.DeepEqual(m.saved, m.Status) {
 		return false, nil

@@ -1,18 +1,16 @@
 package move
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/facts"
-	"volume-mover/internal/gate"
 	"volume-mover/internal/move/scope"
 	"volume-mover/internal/oldcopy"
+	"volume-mover/internal/problem"
 )
 
 // claimFacts reads what it takes to tell where a claim's data is now: the nodes, the moves, the claim and its volume.
@@ -23,16 +21,19 @@ func (m *move) claimFacts(ctx context.Context, v scope.Volume) (*facts.Cluster, 
 	}
 	cluster := &facts.Cluster{Nodes: nodes.Items}
 	claim, err := m.API.Claim(ctx, m.Spec.Namespace, v.Claim)
-	if claim == nil || err != nil {
-		return cluster, err
+	switch {
+	case err != nil:
+		return nil, err
+	case m.Paired() || claim != nil && claim.Status.Phase == corev1.ClaimLost: // another claim may have the data
+		return cluster, m.readAllClaims(ctx, cluster)
+	case claim == nil:
+		return cluster, nil
 	}
 	cluster.Claims = append(cluster.Claims, *claim)
 	if claim.UID != v.BoundClaimUID() { // a later move may have recreated it
-		var moves api.VolumeMoveList
-		if err := m.API.List(ctx, &moves, client.UnsafeDisableDeepCopy); err != nil {
+		if err := m.readMoves(ctx, cluster); err != nil {
 			return nil, err
 		}
-		cluster.Moves = moves.Items
 	}
 	pv, err := m.API.Volume(ctx, claim.Spec.VolumeName)
 	if pv != nil {
@@ -41,40 +42,40 @@ func (m *move) claimFacts(ctx context.Context, v scope.Volume) (*facts.Cluster, 
 	return cluster, err
 }
 
-// survivorOf is where a claim has its data now, with the pin of that if this move knows it.
-// If the claim is gone it is the source, provided that the claim never left that and its node is Ready.
-func survivorOf(cluster *facts.Cluster, v scope.Volume) (place gate.Place, pin string) {
-	claim := oldcopy.Heir(cluster, v.Move.VolumeMove, v.MovedVolume)
-	node := v.Move.Status.SourceNode
-	if claim == nil && !hasMoved(v) && v.Move.Status.Abort != nil && facts.NodeReady(facts.Find(cluster.Nodes, node)) {
-		return gate.Place{Node: node, Dir: v.SourcePath}, v.SourcePin
-	}
-	if claim == nil {
-		return place, ""
-	}
-	pv := facts.Find(cluster.Volumes, claim.Spec.VolumeName)
-	if pv == nil {
-		return place, ""
-	}
-	// A later swap keeps the volume's name, but makes the object anew.
-	ownNewVolume := pv.Name == v.NewVolume && !v.Move.Status.CommittedAt.Before(&pv.CreationTimestamp)
-	switch {
-	case pv.UID == v.VolumeUID:
-		pin = v.SourcePin
-	case ownNewVolume || v.Move.Rebinder().Swapped(v.Binding(), pv):
-		node = v.Move.Spec.TargetNode
-		pin = v.PinOfCopy()
-	}
-	if oldcopy.ReadyNodeOf(cluster, pv) == "" {
-		return place, ""
-	}
-	return gate.PlaceOf(pv, nodeWith(cluster, pv, node), false), pin
+func (m *move) readMoves(ctx context.Context, into *facts.Cluster) error {
+	var moves api.VolumeMoveList
+	err := m.API.List(ctx, &moves, client.UnsafeDisableDeepCopy)
+	into.Moves = moves.Items
+	return err
 }
 
-// nodeWith names a node that has a volume, the preferred one if it does.
-func nodeWith(cluster *facts.Cluster, pv *corev1.PersistentVolume, preferred string) string {
-	if slices.Contains(facts.NodesOf(cluster.Nodes, pv), preferred) {
-		return preferred
+// readAllClaims also reads their volumes, and the moves.
+func (m *move) readAllClaims(ctx context.Context, into *facts.Cluster) error {
+	var claims corev1.PersistentVolumeClaimList
+	if err := m.API.List(ctx, &claims, client.UnsafeDisableDeepCopy); err != nil {
+		return err
 	}
-	return cmp.Or(oldcopy.ReadyNodeOf(cluster, pv), preferred)
+	var volumes corev1.PersistentVolumeList
+	if err := m.API.List(ctx, &volumes, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	into.Claims = claims.Items
+	into.Volumes = volumes.Items
+	return m.readMoves(ctx, into)
+}
+
+// senderLacksData refuses to delete the copy that a receiver has kept, if that may be the last.
+func senderLacksData(cluster *facts.Cluster, v scope.Volume) *problem.Problem {
+	if !v.Written() || v.Move.MayErase() {
+		return nil
+	}
+	there, found := v.Counterpart(cluster)
+	if found && oldcopy.Doubt(cluster, oldcopy.Heir(cluster, there.Move.VolumeMove, there.MovedVolume)) == "" {
+		return nil
+	}
+	partner := v.Move.Spec.Partner
+	return problem.New(problem.LastCopy, problem.Volume(v.NewVolume),
+		"claim %s/%s%s is not known to have its data, so volume %s may be the last copy",
+		partner.Namespace, partner.Claim(v.Claim).There, partner.Where(), v.NewVolume).
+		WithRemedy("if it is not needed, run `mover-ctl transfer cleanup %s --other-cluster-gone`", v.Move.Name)
 }

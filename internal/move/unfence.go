@@ -45,14 +45,14 @@ func (m *move) giveBack(ctx context.Context) error {
 	if stopping := stoppingPod(pods, time.Now()); stopping != nil {
 		return stopping.Wait()
 	}
-	if err := m.Each(ctx, liftFence); err != nil {
+	if err := m.EachFenced(ctx, liftFence); err != nil {
 		return err
 	}
 	if err := m.resumeAll(ctx); err != nil {
 		return err
 	}
 	// With a claim that is gone, or on the target, the pods cannot run on the source.
-	err = m.Each(ctx, checkClaim)
+	err = m.EachFenced(ctx, checkClaim)
 	if len(problem.In(err)) > 0 || slices.ContainsFunc(m.Volumes(), hasMoved) {
 		return nil
 	}

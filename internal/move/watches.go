@@ -75,6 +75,9 @@ func keysOf(object client.Object) (keys []string) {
 		if object.Spec.IfUnchanged {
 			keys = append(keys, moveKey(object.Spec.Reverts))
 		}
+		if object.Paired() && !object.CrossesClusters() {
+			keys = append(keys, moveKey(object.Spec.Partner.Move))
+		}
 	case *corev1.PersistentVolume:
 		keys = append(keys, volumeKey(object.Name))
 	case *corev1.PersistentVolumeClaim:

@@ -30,9 +30,14 @@ func (p Plan) CheckAnswers(
 		p.users = volumes.Users{Cluster: p.cluster(), Move: &api.VolumeMove{Spec: spec}, SourceNode: p.Source.Node}
 	}
 	a := &answers{plan: p, spec: spec, source: source, target: target}
-	if spec.DiscardNewWrites {
+	switch move := p.users.Move; {
+	case spec.DiscardNewWrites:
 		a.checkOldCopies()
-	} else {
+	case move.Sends():
+		a.checkDepartures()
+	case move.Receives():
+		a.checkArrivals()
+	default:
 		a.checkCopies()
 	}
 	return a.Problems, a.Warnings
@@ -126,6 +131,9 @@ func (a *answers) checkSurroundings(v *Volume) {
 		return
 	}
 	a.Refuse(gate.MountInside(gate.Place{Node: a.plan.Source.Node, Dir: v.From}, data))
+	if !v.Leaves() {
+		return
+	}
 	a.RefuseAll(a.plan.users.OfSourceByAlias(v, data.Aliases))
 	if len(data.MountedAt) > 0 && v.SourcePath != "" {
 		a.Warn("data of claim %s is also mounted at %s on %s, which will still show the old copy",

@@ -52,7 +52,7 @@ func (d discarding) Storage(v *Volume, node string) (api.Storage, *problem.Probl
 	}
 	// What is discarded is later erased by the pin that the reverted move knew.
 	onOtherNode := !v.SourceShared && node != d.Reverted.Spec.TargetNode
-	if onOtherNode || v.SourcePath != old.Journal.TargetPath {
+	if v.Held() && (onOtherNode || v.SourcePath != old.Journal.TargetPath) {
 		return to, v.Refusal(problem.MovedAgain, "has moved again since %s", d.Reverted.Name).
 			WithRemedy("revert the later move")
 	}
@@ -96,9 +96,15 @@ func (a *answers) oldCopyMissing(v *Volume, old *api.DirectoryAnswer) *problem.P
 			"the old copy of claim %s on %s cannot be read: %s", v.Claim, node, old.Error).WithRemedy(mountIt)
 	case old.Pin == "" || v.OldPin != "" && old.Pin != v.OldPin:
 		return a.oldCopyReplaced(v)
-	case old.Empty && !a.spec.IfUnchanged: // then it is what was moved
+	case old.Empty && !a.spec.IfUnchanged && !a.plan.replacedData(): // which may well have been nothing
 		return problem.New(problem.OldCopyMissing, volume, "the old copy of claim %s on %s is empty", v.Claim, node).
 			WithRemedy(mountIt)
 	}
 	return nil
+}
+
+// replacedData reports whether the old copies are what a receiver has put aside.
+func (p Plan) replacedData() bool {
+	reverted := facts.Find(p.cluster().Moves, p.users.Move.Spec.Reverts)
+	return reverted != nil && reverted.Receives()
 }

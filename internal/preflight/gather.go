@@ -117,9 +117,14 @@ func defaultTarget(cluster *facts.Cluster, move *api.VolumeMove) (string, error)
 	if _, err := Check(cluster, move); err != nil {
 		return "", err
 	}
-	node, trouble := volumes.NodeOf(cluster, move, courseOf(cluster, move))
+	node, trouble := NodeOf(cluster, move)
 	if trouble != nil {
 		return "", problem.List{*trouble}
 	}
 	return node, nil
+}
+
+// NodeOf finds the node that has the data of the first claim that a move names.
+func NodeOf(cluster *facts.Cluster, move *api.VolumeMove) (string, *problem.Problem) {
+	return volumes.NodeOf(cluster, move, courseOf(cluster, move))
 }

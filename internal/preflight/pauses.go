@@ -16,7 +16,7 @@ import (
 func (c *checker) planPauses() {
 	for i := range c.plan.Volumes {
 		v := &c.plan.Volumes[i]
-		if v.PV == nil || v.PVC == nil {
+		if v.PV == nil || v.PVC == nil || !v.Held() || c.move.StopsNothing() {
 			continue
 		}
 		c.addPause(pause.ForOperator(v.PVC))

@@ -31,6 +31,8 @@ type Plan struct {
 	Volumes        []Volume
 	// Pods use the claims, and have to stop.
 	Pods []corev1.Pod
+	// Awaiting wait for a receiver's claims that have no volume yet.
+	Awaiting []corev1.Pod
 	// Replacements are of those that should come back, and Repins are the changes that their templates need.
 	Replacements []workloads.Replacement
 	Repins       []api.Repin
@@ -58,7 +60,7 @@ func (p Plan) Claims() (claims []string) {
 
 // Confined reports whether the pods will be able to run on the target alone.
 func (p Plan) Confined() bool {
-	return slices.ContainsFunc(p.Volumes, func(v Volume) bool { return !v.TargetShared })
+	return slices.ContainsFunc(p.Volumes, func(v Volume) bool { return v.Arrives() && !v.TargetShared })
 }
 
 // Volume is a claim that has to move.
@@ -100,7 +102,7 @@ type checker struct {
 // That of a move that has begun has every volume of the journal, and any that would have to join them.
 func Check(cluster *facts.Cluster, move *api.VolumeMove) (Plan, error) {
 	reverts := move.Spec.Reverts
-	if reverts != "" && len(move.Status.Volumes) == 0 && facts.Find(cluster.Moves, reverts) == nil {
+	if reverts != "" && len(move.Status.Volumes) == 0 && facts.Find(cluster.Moves, reverts) == nil && !move.Sends() {
 		return Plan{}, problem.List{*volumes.NothingToRevert(reverts)}
 	}
 	c := &checker{cluster: cluster, move: move, target: facts.Find(cluster.Nodes, move.Spec.TargetNode)}
@@ -110,6 +112,9 @@ func Check(cluster *facts.Cluster, move *api.VolumeMove) (Plan, error) {
 	if len(c.plan.Volumes) > 0 && c.target != nil {
 		way.check(c)
 		c.planPauses()
+	}
+	if move.Paired() {
+		c.checkPair()
 	}
 	c.plan.Warnings = c.Warnings
 	return c.plan, c.Problems.Err()
@@ -150,18 +155,31 @@ func (c *checker) selectVolumes(intent volumes.Intent) {
 		Volumes: selection.Volumes,
 		users:   volumes.Users{Cluster: c.cluster, Move: c.move, SourceNode: selection.SourceNode},
 	}
-	c.plan.Pods = facts.Users(c.cluster.Pods, c.plan.Claims())
+	var fenced, created []string
+	for i := range c.plan.Volumes {
+		if v := &c.plan.Volumes[i]; !v.Held() {
+			created = append(created, v.Claim)
+		} else if !c.move.StopsNothing() {
+			fenced = append(fenced, v.Claim)
+		}
+	}
+	c.plan.Pods = facts.Users(c.cluster.Pods, fenced)
+	c.plan.Awaiting = facts.Users(c.cluster.Pods, created)
 }
 
 func (c *checker) checkSourceUsers() {
 	for i := range c.plan.Volumes {
-		c.RefuseAll(c.plan.users.OfSource(&c.plan.Volumes[i]))
+		if v := &c.plan.Volumes[i]; v.Leaves() {
+			c.RefuseAll(c.plan.users.OfSource(v))
+		}
 	}
 }
 
 func (c *checker) checkDestinationUsers() {
 	for i := range c.plan.Volumes {
-		c.RefuseAll(c.plan.users.OfDestination(&c.plan.Volumes[i]))
+		if v := &c.plan.Volumes[i]; v.Arrives() {
+			c.RefuseAll(c.plan.users.OfDestination(v))
+		}
 	}
 }
 
@@ -180,7 +198,7 @@ func (c *checker) checkProvisioners() {
 
 func (c *checker) checkOwners() {
 	workloads.CheckOwners(&c.Findings, c.plan.Pods, c.move.Spec.Overrule)
-	if c.plan.Source.Node != c.target.Name {
+	if c.plan.Source.Node != c.target.Name || c.move.Sends() && !c.move.Clones() {
 		c.plan.HostPaths = workloads.HostPaths(&c.Findings, c.plan.Pods)
 	}
 }
@@ -205,11 +223,14 @@ func (c *checker) checkBudgets(protected []corev1.Pod) {
 	workloads.CheckBudgets(&c.Findings, c.cluster.Budgets, protected, c.move.Spec.Overrule)
 }
 
-// checkRecreated makes sure that each claim that is deleted will go, and can be created again.
+// checkRecreated makes sure that each claim that is deleted will go, and that each new one can be created.
 func (c *checker) checkRecreated() {
 	growth := room.Growth{}
 	for i := range c.plan.Volumes {
 		v := &c.plan.Volumes[i]
+		if !v.Held() && v.PVC.UID == "" {
+			growth.Add(v.StorageClass, v.Size)
+		}
 		if !v.Recreates() || v.PV == nil {
 			continue
 		}

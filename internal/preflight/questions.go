@@ -55,7 +55,7 @@ func (p Plan) others(spec api.SurveySpec) []string {
 }
 
 func (p Plan) targetMaySeeSource(v *Volume) bool {
-	if v.From == "" || v.SourcePath == "" || p.Source.Node == p.Target.Node {
+	if v.From == "" || v.SourcePath == "" || p.Source.Node == p.Target.Node || p.users.Move.Paired() {
 		return false
 	}
 	agent := p.agentOn(p.Target.Node)

@@ -1,6 +1,8 @@
 package preflight
 
 import (
+	"slices"
+
 	"volume-mover/internal/api"
 	"volume-mover/internal/facts"
 	"volume-mover/internal/preflight/volumes"
@@ -19,8 +21,9 @@ func (c *checker) reachSource() {
 		return
 	}
 	for i := range c.plan.Volumes {
-		v := &c.plan.Volumes[i]
-		v.From = c.oldPlace(site.Agent, v)
+		if v := &c.plan.Volumes[i]; v.Held() {
+			v.From = c.oldPlace(site.Agent, v)
+		}
 	}
 }
 
@@ -31,7 +34,7 @@ func (c *checker) oldPlace(agent *api.MoverAgent, v *Volume) string {
 	if v.SourceMount == "" {
 		return v.SourcePath
 	}
-	pod := facts.Mounter(facts.Users(c.plan.Pods, []string{v.Claim}), agent.Name)
+	pod := facts.Mounter(facts.Users(c.cluster.Pods, []string{v.Claim}), agent.Name)
 	if pod == nil {
 		return ""
 	}
@@ -40,6 +43,10 @@ func (c *checker) oldPlace(agent *api.MoverAgent, v *Volume) string {
 
 // reachTarget finds the target's agent, and where it can look at the new place of each volume.
 func (c *checker) reachTarget() {
+	arrives := func(v Volume) bool { return v.Arrives() }
+	if c.move.Spec.DiscardNewWrites && !slices.ContainsFunc(c.plan.Volumes, arrives) {
+		return // a sender that reads nothing needs no agent
+	}
 	site, unusable := c.cluster.Site(c.target.Name)
 	c.plan.Target = site
 	if unusable != nil {
@@ -47,8 +54,9 @@ func (c *checker) reachTarget() {
 		return
 	}
 	for i := range c.plan.Volumes {
-		v := &c.plan.Volumes[i]
-		v.To = c.newPlace(site.Agent, v)
+		if v := &c.plan.Volumes[i]; v.Arrives() {
+			v.To = c.newPlace(site.Agent, v)
+		}
 	}
 }
 

@@ -155,3 +155,13 @@ func ParseSize(s string) (string, error) {
 	size.RoundUp(0)
 	return size.String(), nil
 }
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// ShellWord quotes text, if need be, for a command in a hint.
+func ShellWord(s string) string {
+	if plainWord.MatchString(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}

@@ -28,8 +28,8 @@ type machines interface {
 	Start(host string) error
 }
 
-// testbed is the cluster of test/testbed.
-type testbed struct{}
+// testbed is the cluster of test/testbed, or the second one beside it.
+type testbed struct{ second bool }
 
 func (testbed) Nodes() [3]string     { return [3]string{"node-1", "node-2", "node-3"} }
 func (testbed) ControlPlane() string { return "control" }
@@ -50,7 +50,10 @@ func (b testbed) do(args ...string) error {
 	return err
 }
 
-func (testbed) run(args ...string) (string, error) {
+func (b testbed) run(args ...string) (string, error) {
+	if b.second {
+		args = append([]string{"second"}, args...)
+	}
 	return output(exec.Command("../testbed/cluster", args...))
 }
 

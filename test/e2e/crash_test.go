@@ -30,10 +30,12 @@ const (
 
 // saboteur makes every write of the controller go wrong, once, in one way.
 type saboteur struct {
-	way     string
-	app     atomic.Pointer[app]
-	kill    func()
-	sources []corev1.PersistentVolume
+	way string
+	// victim begins the names of the moves that it is after. It does nothing while that is nil.
+	victim atomic.Pointer[string]
+	kill   func()
+	// check is called after each write that lands.
+	check func(after string)
 
 	mu     sync.Mutex
 	tried  map[string]bool
@@ -41,12 +43,12 @@ type saboteur struct {
 }
 
 func (s *saboteur) intercept(c call) (*http.Response, error) {
-	a := s.app.Load()
-	if a == nil || !c.writes() {
+	victim := s.victim.Load()
+	if victim == nil || !c.writes() {
 		return c.send()
 	}
 	// Other tests' moves may still be winding down.
-	if strings.Contains(c.URL.Path, "/volumemoves/") && !strings.Contains(c.URL.Path, a.namespace) {
+	if strings.Contains(c.URL.Path, "/volumemoves/") && !strings.Contains(c.URL.Path, *victim) {
 		return c.send()
 	}
 	s.mu.Lock()
@@ -68,7 +70,7 @@ func (s *saboteur) intercept(c call) (*http.Response, error) {
 	}
 	s.landed++
 	delete(s.tried, write)
-	a.checkInvariants(s.sources, c.Method+" "+c.URL.Path)
+	s.check(c.Method + " " + c.URL.Path)
 	if s.way == refused {
 		return reply, nil
 	}
@@ -76,6 +78,17 @@ func (s *saboteur) intercept(c call) (*http.Response, error) {
 		s.kill()
 	}
 	return nil, errors.Join(errInjected, reply.Body.Close())
+}
+
+func (s *saboteur) stop(t *testing.T) {
+	t.Helper()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.victim.Store(nil)
+	t.Logf("%d writes went wrong", s.landed)
+	if s.landed < 20 {
+		t.Error("the controller's writes did not pass through the test")
+	}
 }
 
 // checkInvariants is what must hold, of the volumes that the app had at the start, after any write at all.
@@ -139,16 +152,17 @@ func TestEveryWriteOfAMoveCanGoWrong(t *testing.T) {
 			s := &saboteur{way: v.way, tried: map[string]bool{}}
 			a := newAppOf(t, manifests[v.what])
 			volumes := harness.Must(core.CoreV1().PersistentVolumes().List(t.Context(), list))(t)
-			s.sources = slices.DeleteFunc(volumes.Items, func(pv corev1.PersistentVolume) bool {
+			sources := slices.DeleteFunc(volumes.Items, func(pv corev1.PersistentVolume) bool {
 				return !strings.Contains(storageOf(&pv), a.namespace)
 			})
 			a.inPod(source, "mkdir -p /wal && echo kept >/wal/segment")
+			s.check = func(after string) { a.checkInvariants(sources, after) }
 			controller := newOwnController(t, s.intercept)
 			s.kill = func() {
 				controller.Kill()
 				controller.start()
 			}
-			s.app.Store(a)
+			s.victim.Store(&a.namespace)
 			end := target
 			if v.ending == "cleanup" {
 				a.start()
@@ -174,13 +188,7 @@ func TestEveryWriteOfAMoveCanGoWrong(t *testing.T) {
 					t.Errorf("%s copies are left on %s", left, node)
 				}
 			}
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.app.Store(nil)
-			t.Logf("%d writes went wrong", s.landed)
-			if s.landed < 20 {
-				t.Error("the controller's writes did not pass through the test")
-			}
+			s.stop(t)
 		})
 	}
 }

@@ -62,7 +62,7 @@ func setUp() error {
 	if err := connectClients(); err != nil {
 		return err
 	}
-	if err := loadWorkloadImage(); err != nil {
+	if err := loadWorkloadImage(hosts); err != nil {
 		return err
 	}
 	if _, err := output(exec.Command("kubectl", "apply", "-f", "testdata/storage.yaml")); err != nil {
@@ -88,10 +88,11 @@ func connectClients() (err error) {
 		return err
 	}
 	mover, err = kube.New(config)
+	home = &site{"home", os.Getenv("KUBECONFIG"), hosts, []string{source, target, bystander}, config, core, mover}
 	return err
 }
 
-func loadWorkloadImage() (err error) {
+func loadWorkloadImage(hosts machines) (err error) {
 	dir, err := os.MkdirTemp("", "e2e")
 	if err != nil {
 		return err

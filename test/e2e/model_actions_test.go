@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os/exec"
 	"regexp"
@@ -261,7 +262,7 @@ func killControllerAction(situation, seenMove) action {
 		if err != nil {
 			return "", err
 		}
-		return killPod(ctx, leader)
+		return home.killPod(ctx, leader)
 	}}
 }
 
@@ -275,7 +276,7 @@ func killAgentAction(s situation, _ seenMove) action {
 		if err != nil || len(pods.Items) == 0 {
 			return "", errors.Join(err, errors.New("there is no agent"))
 		}
-		return killPod(ctx, pods.Items[0].Name)
+		return home.killPod(ctx, pods.Items[0].Name)
 	}}
 }
 
@@ -290,17 +291,17 @@ func leadingController(ctx context.Context) (string, error) {
 }
 
 // killPod is kill -9. The pod is then deleted, since the kubelet would wait longer after each crash.
-func killPod(ctx context.Context, name string) (string, error) {
-	pod, err := core.CoreV1().Pods(api.Namespace).Get(ctx, name, get)
+func (s *site) killPod(ctx context.Context, name string) (string, error) {
+	pod, err := s.core.CoreV1().Pods(api.Namespace).Get(ctx, name, get)
 	if err != nil || len(pod.Status.ContainerStatuses) == 0 {
 		return "", errors.Join(err, errors.New("it does not run"))
 	}
 	_, container, _ := strings.Cut(pod.Status.ContainerStatuses[0].ContainerID, "://")
-	_, err = hosts.Exec(pod.Spec.NodeName, "ctr", "-n", "k8s.io", "tasks", "kill", "-s", "KILL", container)
+	_, err = s.hosts.Exec(pod.Spec.NodeName, "ctr", "-n", "k8s.io", "tasks", "kill", "-s", "KILL", container)
 	if err != nil {
 		return "", err
 	}
-	return commandAction("kubectl", "delete", "pod", "-n", api.Namespace, name, "--wait=false").do(ctx)
+	return deletion("pod", "-n", api.Namespace, name, "--kubeconfig", s.kubeconfig).do(ctx)
 }
 
 // perform runs an action. It may be refused, but it may not hang, crash or be misunderstood.
@@ -362,14 +363,13 @@ func (t *tally) add(act action, tookEffect, inCutover bool) {
 func (t *tally) total() int { return t.kinds["all"].tried }
 
 func (t *tally) String() string {
-	var names []string
-	for _, kind := range actionKinds {
-		names = append(names, kind.name)
-	}
 	text := fmt.Sprintf("%-24s %6s %12s %13s\n", "action", "tried", "took effect", "in a cutover")
-	for _, name := range append(slices.Compact(names), "all") {
+	for _, name := range slices.Sorted(maps.Keys(t.kinds)) {
 		counts := t.kinds[name]
 		text += fmt.Sprintf("%-24s %6d %12d %13d\n", name, counts.tried, counts.tookEffect, counts.inCutover)
+	}
+	if t.cleanupsOfUsedCopies == 0 {
+		return text
 	}
 	return text + fmt.Sprintf("%4d cleanups met an old copy that something else used\n", t.cleanupsOfUsedCopies)
 }

@@ -182,23 +182,18 @@ func TestEveryWriteOfTheNetCanGoWrong(t *testing.T) {
 			a.start("--start-timeout", "20s")
 			a.awaitMove("the rebind", func(s api.VolumeMoveStatus) bool { return s.Step == api.StepRestart })
 			s := &saboteur{way: way, tried: map[string]bool{}}
+			s.check = func(after string) { a.checkInvariants(nil, after) }
 			controller := newOwnController(t, s.intercept)
 			s.kill = func() {
 				controller.Kill()
 				controller.start()
 			}
-			s.app.Store(a)
+			s.victim.Store(&a.namespace)
 			a.awaitPhase(api.Failed)
-			s.app.Store(nil)
+			s.stop(t)
 			a.expectTakenBack()
 			if a.inPod(source, "cat /wal/segment") != "kept" {
 				t.Error("the second volume has lost its data")
-			}
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			t.Logf("%d writes went wrong", s.landed)
-			if s.landed < 20 {
-				t.Error("the controller's writes did not pass through the test")
 			}
 		})
 	}

@@ -73,8 +73,10 @@ func newProxy(t *testing.T, as *rest.Config, intercept interceptor) (string, *ht
 	return kubeconfig, server
 }
 
-func withToken(token string) *rest.Config {
-	limited := rest.AnonymousClientConfig(config)
+func withToken(token string) *rest.Config { return home.withToken(token) }
+
+func (s *site) withToken(token string) *rest.Config {
+	limited := rest.AnonymousClientConfig(s.config)
 	limited.BearerToken = strings.TrimSpace(token)
 	return limited
 }
@@ -90,29 +92,33 @@ type ownController struct {
 	gates map[string]*gate // by move
 }
 
-// gate holds a move at the start of a step.
+// gate holds a move once it has journalled something.
 type gate struct {
-	step    api.Step
+	at      func(*api.VolumeMove) bool
 	reached chan struct{}
 	shut    bool
 }
 
 func newOwnController(t *testing.T, intercept interceptor) *ownController {
+	return home.newOwnController(t, intercept)
+}
+
+func (s *site) newOwnController(t *testing.T, intercept interceptor) *ownController {
 	scale := func(replicas string) {
-		kubectl(t, "scale", "-n", api.Namespace, "deployment/mover-controller", "--replicas", replicas)
+		s.kubectl(t, "scale", "-n", api.Namespace, "deployment/mover-controller", "--replicas", replicas)
 	}
 	scale("0")
 	t.Cleanup(func() { scale("2") })
 	eventually(t, "the cluster's controllers to stop", func() bool {
 		const selector = "app.kubernetes.io/name=mover-controller"
-		return kubectl(t, "get", "pods", "-n", api.Namespace, "-l", selector, "-o", "name") == ""
+		return s.kubectl(t, "get", "pods", "-n", api.Namespace, "-l", selector, "-o", "name") == ""
 	})
 	c := &ownController{t: t, gates: map[string]*gate{}}
 	if intercept == nil {
 		intercept = c.applyGates
 	}
-	token := kubectl(t, "create", "token", "-n", api.Namespace, "mover-controller", "--duration=3h")
-	c.kubeconfig, _ = newProxy(t, withToken(token), intercept)
+	token := s.kubectl(t, "create", "token", "-n", api.Namespace, "mover-controller", "--duration=3h")
+	c.kubeconfig, _ = newProxy(t, s.withToken(token), intercept)
 	c.start()
 	return c
 }
@@ -138,7 +144,7 @@ func (c *ownController) applyGates(call call) (*http.Response, error) {
 		return reply, err
 	}
 	var move api.VolumeMove
-	if json.Unmarshal(call.body, &move) != nil || move.Status.Step != g.step {
+	if json.Unmarshal(call.body, &move) != nil || !g.at(&move) {
 		return reply, err
 	}
 	c.mu.Lock()
@@ -157,7 +163,19 @@ func (c *ownController) holdAt(a *app, step api.Step, begin func()) (release fun
 
 func (c *ownController) holdMoveAt(t *testing.T, name string, step api.Step, begin func()) (release func()) {
 	t.Helper()
-	g := &gate{step: step, reached: make(chan struct{})}
+	await, release := c.arm(t, name, atStep(step))
+	begin()
+	await()
+	return release
+}
+
+func atStep(step api.Step) func(*api.VolumeMove) bool {
+	return func(move *api.VolumeMove) bool { return move.Status.Step == step }
+}
+
+// arm puts a gate in a move's way.
+func (c *ownController) arm(t *testing.T, name string, at func(*api.VolumeMove) bool) (await, release func()) {
+	g := &gate{at: at, reached: make(chan struct{})}
 	release = func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -167,13 +185,15 @@ func (c *ownController) holdMoveAt(t *testing.T, name string, step api.Step, beg
 	c.gates[name] = g
 	c.mu.Unlock()
 	t.Cleanup(release)
-	begin()
-	select {
-	case <-g.reached:
-	case <-time.After(patience):
-		t.Fatalf("the move never came to %s", step)
+	await = func() {
+		t.Helper()
+		select {
+		case <-g.reached:
+		case <-time.After(patience):
+			t.Fatalf("move %s never came to its gate", name)
+		}
 	}
-	return release
+	return await, release
 }
 
 // startAndHoldAt is holdAt for a move that starts now.

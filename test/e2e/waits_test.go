@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"volume-mover/internal/api"
 	"volume-mover/internal/problem"
 )
@@ -63,7 +65,9 @@ func TestARebindThatIsRefusedGivesTheWorkloadItsSourceBack(t *testing.T) {
 			if move := a.awaitPhase(api.Failed); class == "local-path" {
 				parked := move.Status.Volumes[0].OldVolume
 				ctl(t, "transfer", "status", a.namespace).Prints(`delete\s+pv\s+` + parked)
-				kubectl(t, "delete", "pv", parked)
+				eventually(t, "the API server to forget the policy", func() bool {
+					return core.CoreV1().PersistentVolumes().Delete(t.Context(), parked, metav1.DeleteOptions{}) == nil
+				})
 			}
 			a.expectLeftovers()
 			a.expectServed(source, source)

@@ -98,6 +98,38 @@ spec:
                     node:
                       maxLength: 253
                       type: string
+                    remote:
+                      description: Remote is set for an agent of another cluster.
+                      properties:
+                        addresses:
+                          description: Addresses are HOST:PORT. With none, the other
+                            agent dials.
+                          items:
+                            type: string
+                          maxItems: 32
+                          type: array
+                        id:
+                          description: ID is what both agents call a transfer.
+                          maxLength: 128
+                          type: string
+                        key:
+                          description: Key is the only Ed25519 key that is accepted,
+                            and only for this transfer.
+                          maxLength: 64
+                          pattern: ^[0-9a-f]{64}$
+                          type: string
+                        node:
+                          description: Node is set for an agent of this cluster, whose
+                            MoverAgent then gives the key. Addresses are then only
+                            hosts.
+                          maxLength: 253
+                          type: string
+                        relay:
+                          description: Relay, if set, names a tunnel of mover-ctl's
+                            that carries the packets instead.
+                          maxLength: 128
+                          type: string
+                      type: object
                   required:
                   - node
                   type: object

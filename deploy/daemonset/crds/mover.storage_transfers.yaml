@@ -77,6 +77,23 @@ spec:
               destination:
                 description: Endpoint is a directory on a node.
                 properties:
+                  claim:
+                    description: Claim is the one whose volume has the directory,
+                      if that is how it was asked for. The controller checks that.
+                    properties:
+                      name:
+                        maxLength: 253
+                        type: string
+                      namespace:
+                        maxLength: 63
+                        type: string
+                    required:
+                    - name
+                    - namespace
+                    type: object
+                    x-kubernetes-validations:
+                    - message: cannot be changed
+                      rule: self == oldSelf
                   hosts:
                     description: Hosts are addresses of the node, to try beside those
                       that its agent publishes.
@@ -88,8 +105,8 @@ spec:
                       which was there before.
                     type: boolean
                   mounted:
-                    description: Mounted says that Path is where the kubelet mounts
-                      a volume for a pod. It changes with the pod.
+                    description: Mounted says that Path is at or below where the kubelet
+                      mounts a volume for a pod. It changes with the pod.
                     type: boolean
                   node:
                     maxLength: 253
@@ -104,11 +121,45 @@ spec:
                     description: 'Pin identifies a directory that an earlier transfer
                       knew: an old copy, which may be written over or erased.'
                     type: string
+                  remote:
+                    description: Remote stands for all of the above, at an end that
+                      this Transfer gives no orders to.
+                    properties:
+                      addresses:
+                        description: Addresses are HOST:PORT. With none, the other
+                          agent dials.
+                        items:
+                          type: string
+                        maxItems: 32
+                        type: array
+                      id:
+                        description: ID is what both agents call a transfer.
+                        maxLength: 128
+                        type: string
+                      key:
+                        description: Key is the only Ed25519 key that is accepted,
+                          and only for this transfer.
+                        maxLength: 64
+                        pattern: ^[0-9a-f]{64}$
+                        type: string
+                      node:
+                        description: Node is set for an agent of this cluster, whose
+                          MoverAgent then gives the key. Addresses are then only hosts.
+                        maxLength: 253
+                        type: string
+                      relay:
+                        description: Relay, if set, names a tunnel of mover-ctl's
+                          that carries the packets instead.
+                        maxLength: 128
+                        type: string
+                    type: object
                 required:
                 - node
                 - path
                 type: object
                 x-kubernetes-validations:
+                - message: a remote end has no node and no claim
+                  rule: '!has(self.remote) || size(self.node) == 0 && !has(self.claim)'
                 - message: the path cannot be changed
                   rule: self.path == oldSelf.path || oldSelf.?mounted.orValue(false)
               devices:
@@ -117,6 +168,10 @@ spec:
               dropACLs:
                 description: DropACLs leaves out the kinds of ACL that one of the
                   two filesystems lacks.
+                type: boolean
+              dropOwners:
+                description: DropOwners leaves out what a remote end that is not root
+                  could not keep.
                 type: boolean
               erase:
                 description: Erase, on a closed transfer, has that side delete what
@@ -136,6 +191,177 @@ spec:
                 maximum: 100
                 minimum: 0
                 type: integer
+              letter:
+                description: Letter makes this a transfer of no data, which carries
+                  the letters of a pair.
+                properties:
+                  abort:
+                    description: Abort is Failed or Cancelled once a half has given
+                      the move up. A receiver then binds nothing more.
+                    type: string
+                  answers:
+                    format: int64
+                    type: integer
+                  asks:
+                    description: Asks is set while the sender wants to cut over. It
+                      is another number each time.
+                    format: int64
+                    type: integer
+                  bound:
+                    description: Bound are the claims that have their copies.
+                    items:
+                      description: BoundClaim is a claim of the receiver's.
+                      properties:
+                        claim:
+                          type: string
+                        uid:
+                          description: |-
+                            UID is a type that holds unique ID values, including UUIDs.  Because we
+                            don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                            intent and helps make sure that UIDs and names do not get conflated.
+                          type: string
+                      required:
+                      - claim
+                      - uid
+                      type: object
+                    type: array
+                  committed:
+                    description: Committed tells the receiver to bind the copies that
+                      it sealed for Fence.
+                    type: boolean
+                  fence:
+                    format: int64
+                    type: integer
+                  gaveUp:
+                    description: GaveUp is a fence for which it will not, and GaveUpFor
+                      says why.
+                    format: int64
+                    type: integer
+                  gaveUpFor:
+                    description: Problem is one thing that stands in the way.
+                    properties:
+                      detail:
+                        description: Detail says what is wrong, and names the object.
+                        type: string
+                      object:
+                        description: Object is what it is about.
+                        properties:
+                          kind:
+                            type: string
+                          name:
+                            type: string
+                          namespace:
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        type: object
+                      reason:
+                        description: Reason is a stable CamelCase name for a kind
+                          of problem. docs/troubleshooting.md lists them all.
+                        type: string
+                      remedy:
+                        description: Remedy says what to do next. It is unset if there
+                          is nothing to do but wait.
+                        type: string
+                    required:
+                    - detail
+                    - reason
+                    type: object
+                  keepCopy:
+                    description: KeepCopy says that the sender's data may be lost.
+                    type: boolean
+                  keepFree:
+                    description: KeepFree and MaxDowntime are the sender's, which
+                      are the pair's.
+                    format: int32
+                    type: integer
+                  maxDowntime:
+                    type: string
+                  number:
+                    description: Number rises with each change but that of Answers,
+                      which is the Number of a last letter that was heard.
+                    format: int64
+                    type: integer
+                  open:
+                    description: Open says that the receiver has its new volumes.
+                    type: boolean
+                  problems:
+                    description: Problems are why it has given up, or what the receiver
+                      waits for.
+                    items:
+                      description: Problem is one thing that stands in the way.
+                      properties:
+                        detail:
+                          description: Detail says what is wrong, and names the object.
+                          type: string
+                        object:
+                          description: Object is what it is about.
+                          properties:
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                        reason:
+                          description: Reason is a stable CamelCase name for a kind
+                            of problem. docs/troubleshooting.md lists them all.
+                          type: string
+                        remedy:
+                          description: Remedy says what to do next. It is unset if
+                            there is nothing to do but wait.
+                          type: string
+                      required:
+                      - detail
+                      - reason
+                      type: object
+                    type: array
+                  ready:
+                    description: Ready is the value of Asks for which it has rehearsed.
+                    format: int64
+                    type: integer
+                  round:
+                    description: Round is the pass that the sender has ordered, and
+                      Fence is the same while that is the final one.
+                    format: int64
+                    type: integer
+                  sealed:
+                    description: Sealed is the fence for which it has verified copies,
+                      and will do what it is told.
+                    format: int64
+                    type: integer
+                  sizes:
+                    description: Sizes are those of the sender's claims that could
+                      be measured.
+                    items:
+                      description: Size is what the data of a claim takes. The claim
+                        is named as the receiver names it.
+                      properties:
+                        bytes:
+                          format: int64
+                          type: integer
+                        claim:
+                          type: string
+                        inodes:
+                          format: int64
+                          type: integer
+                        sharedBytes:
+                          format: int64
+                          type: integer
+                      required:
+                      - claim
+                      type: object
+                    type: array
+                type: object
+              live:
+                description: Live has a Final pass take a change as any other pass
+                  does.
+                type: boolean
               mode:
                 description: Mode is unset for the passes of a move. Copy makes a
                   mirror, and Compare writes nothing.
@@ -158,6 +384,23 @@ spec:
               source:
                 description: Endpoint is a directory on a node.
                 properties:
+                  claim:
+                    description: Claim is the one whose volume has the directory,
+                      if that is how it was asked for. The controller checks that.
+                    properties:
+                      name:
+                        maxLength: 253
+                        type: string
+                      namespace:
+                        maxLength: 63
+                        type: string
+                    required:
+                    - name
+                    - namespace
+                    type: object
+                    x-kubernetes-validations:
+                    - message: cannot be changed
+                      rule: self == oldSelf
                   hosts:
                     description: Hosts are addresses of the node, to try beside those
                       that its agent publishes.
@@ -169,8 +412,8 @@ spec:
                       which was there before.
                     type: boolean
                   mounted:
-                    description: Mounted says that Path is where the kubelet mounts
-                      a volume for a pod. It changes with the pod.
+                    description: Mounted says that Path is at or below where the kubelet
+                      mounts a volume for a pod. It changes with the pod.
                     type: boolean
                   node:
                     maxLength: 253
@@ -185,11 +428,45 @@ spec:
                     description: 'Pin identifies a directory that an earlier transfer
                       knew: an old copy, which may be written over or erased.'
                     type: string
+                  remote:
+                    description: Remote stands for all of the above, at an end that
+                      this Transfer gives no orders to.
+                    properties:
+                      addresses:
+                        description: Addresses are HOST:PORT. With none, the other
+                          agent dials.
+                        items:
+                          type: string
+                        maxItems: 32
+                        type: array
+                      id:
+                        description: ID is what both agents call a transfer.
+                        maxLength: 128
+                        type: string
+                      key:
+                        description: Key is the only Ed25519 key that is accepted,
+                          and only for this transfer.
+                        maxLength: 64
+                        pattern: ^[0-9a-f]{64}$
+                        type: string
+                      node:
+                        description: Node is set for an agent of this cluster, whose
+                          MoverAgent then gives the key. Addresses are then only hosts.
+                        maxLength: 253
+                        type: string
+                      relay:
+                        description: Relay, if set, names a tunnel of mover-ctl's
+                          that carries the packets instead.
+                        maxLength: 128
+                        type: string
+                    type: object
                 required:
                 - node
                 - path
                 type: object
                 x-kubernetes-validations:
+                - message: a remote end has no node and no claim
+                  rule: '!has(self.remote) || size(self.node) == 0 && !has(self.claim)'
                 - message: the path cannot be changed
                   rule: self.path == oldSelf.path || oldSelf.?mounted.orValue(false)
               track:
@@ -202,6 +479,20 @@ spec:
             - source
             type: object
             x-kubernetes-validations:
+            - message: a claim cannot be changed
+              rule: has(self.source.claim) == has(oldSelf.source.claim) && has(self.destination.claim)
+                == has(oldSelf.destination.claim)
+            - message: a claim's path can change only with a new round
+              rule: self.round > oldSelf.round || (!has(self.source.claim) || self.source.path
+                == oldSelf.source.path) && (!has(self.destination.claim) || self.destination.path
+                == oldSelf.destination.path)
+            - message: a claim needs a mode
+              rule: '!has(self.source.claim) && !has(self.destination.claim) || has(self.mode)'
+            - message: the mode for a claim cannot be changed
+              rule: '!has(self.source.claim) && !has(self.destination.claim) || has(self.mode)
+                && has(oldSelf.mode) && self.mode == oldSelf.mode'
+            - message: a claim cannot be erased
+              rule: '!has(self.erase) || !has(self.source.claim) && !has(self.destination.claim)'
             - message: round cannot go down
               rule: self.round >= oldSelf.round
             - message: a closed transfer stays closed
@@ -297,6 +588,175 @@ spec:
                   erased:
                     description: 'Erased answers spec.erase: the directory is gone.'
                     type: boolean
+                  heard:
+                    description: Heard answers spec.letter with the other end's.
+                    properties:
+                      abort:
+                        description: Abort is Failed or Cancelled once a half has
+                          given the move up. A receiver then binds nothing more.
+                        type: string
+                      answers:
+                        format: int64
+                        type: integer
+                      asks:
+                        description: Asks is set while the sender wants to cut over.
+                          It is another number each time.
+                        format: int64
+                        type: integer
+                      bound:
+                        description: Bound are the claims that have their copies.
+                        items:
+                          description: BoundClaim is a claim of the receiver's.
+                          properties:
+                            claim:
+                              type: string
+                            uid:
+                              description: |-
+                                UID is a type that holds unique ID values, including UUIDs.  Because we
+                                don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                                intent and helps make sure that UIDs and names do not get conflated.
+                              type: string
+                          required:
+                          - claim
+                          - uid
+                          type: object
+                        type: array
+                      committed:
+                        description: Committed tells the receiver to bind the copies
+                          that it sealed for Fence.
+                        type: boolean
+                      fence:
+                        format: int64
+                        type: integer
+                      gaveUp:
+                        description: GaveUp is a fence for which it will not, and
+                          GaveUpFor says why.
+                        format: int64
+                        type: integer
+                      gaveUpFor:
+                        description: Problem is one thing that stands in the way.
+                        properties:
+                          detail:
+                            description: Detail says what is wrong, and names the
+                              object.
+                            type: string
+                          object:
+                            description: Object is what it is about.
+                            properties:
+                              kind:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                type: string
+                            required:
+                            - kind
+                            - name
+                            type: object
+                          reason:
+                            description: Reason is a stable CamelCase name for a kind
+                              of problem. docs/troubleshooting.md lists them all.
+                            type: string
+                          remedy:
+                            description: Remedy says what to do next. It is unset
+                              if there is nothing to do but wait.
+                            type: string
+                        required:
+                        - detail
+                        - reason
+                        type: object
+                      keepCopy:
+                        description: KeepCopy says that the sender's data may be lost.
+                        type: boolean
+                      keepFree:
+                        description: KeepFree and MaxDowntime are the sender's, which
+                          are the pair's.
+                        format: int32
+                        type: integer
+                      maxDowntime:
+                        type: string
+                      number:
+                        description: Number rises with each change but that of Answers,
+                          which is the Number of a last letter that was heard.
+                        format: int64
+                        type: integer
+                      open:
+                        description: Open says that the receiver has its new volumes.
+                        type: boolean
+                      problems:
+                        description: Problems are why it has given up, or what the
+                          receiver waits for.
+                        items:
+                          description: Problem is one thing that stands in the way.
+                          properties:
+                            detail:
+                              description: Detail says what is wrong, and names the
+                                object.
+                              type: string
+                            object:
+                              description: Object is what it is about.
+                              properties:
+                                kind:
+                                  type: string
+                                name:
+                                  type: string
+                                namespace:
+                                  type: string
+                              required:
+                              - kind
+                              - name
+                              type: object
+                            reason:
+                              description: Reason is a stable CamelCase name for a
+                                kind of problem. docs/troubleshooting.md lists them
+                                all.
+                              type: string
+                            remedy:
+                              description: Remedy says what to do next. It is unset
+                                if there is nothing to do but wait.
+                              type: string
+                          required:
+                          - detail
+                          - reason
+                          type: object
+                        type: array
+                      ready:
+                        description: Ready is the value of Asks for which it has rehearsed.
+                        format: int64
+                        type: integer
+                      round:
+                        description: Round is the pass that the sender has ordered,
+                          and Fence is the same while that is the final one.
+                        format: int64
+                        type: integer
+                      sealed:
+                        description: Sealed is the fence for which it has verified
+                          copies, and will do what it is told.
+                        format: int64
+                        type: integer
+                      sizes:
+                        description: Sizes are those of the sender's claims that could
+                          be measured.
+                        items:
+                          description: Size is what the data of a claim takes. The
+                            claim is named as the receiver names it.
+                          properties:
+                            bytes:
+                              format: int64
+                              type: integer
+                            claim:
+                              type: string
+                            inodes:
+                              format: int64
+                              type: integer
+                            sharedBytes:
+                              format: int64
+                              type: integer
+                          required:
+                          - claim
+                          type: object
+                        type: array
+                    type: object
                   message:
                     type: string
                   pin:
@@ -305,6 +765,11 @@ spec:
                     type: string
                   reason:
                     type: string
+                  relayPort:
+                    description: RelayPort is the TCP port, on the node's loopback,
+                      that takes the tunnel of a relay.
+                    format: int32
+                    type: integer
                   released:
                     description: 'Released answers spec.closed: the agent has let
                       go of the directory.'
@@ -447,6 +912,175 @@ spec:
                   erased:
                     description: 'Erased answers spec.erase: the directory is gone.'
                     type: boolean
+                  heard:
+                    description: Heard answers spec.letter with the other end's.
+                    properties:
+                      abort:
+                        description: Abort is Failed or Cancelled once a half has
+                          given the move up. A receiver then binds nothing more.
+                        type: string
+                      answers:
+                        format: int64
+                        type: integer
+                      asks:
+                        description: Asks is set while the sender wants to cut over.
+                          It is another number each time.
+                        format: int64
+                        type: integer
+                      bound:
+                        description: Bound are the claims that have their copies.
+                        items:
+                          description: BoundClaim is a claim of the receiver's.
+                          properties:
+                            claim:
+                              type: string
+                            uid:
+                              description: |-
+                                UID is a type that holds unique ID values, including UUIDs.  Because we
+                                don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                                intent and helps make sure that UIDs and names do not get conflated.
+                              type: string
+                          required:
+                          - claim
+                          - uid
+                          type: object
+                        type: array
+                      committed:
+                        description: Committed tells the receiver to bind the copies
+                          that it sealed for Fence.
+                        type: boolean
+                      fence:
+                        format: int64
+                        type: integer
+                      gaveUp:
+                        description: GaveUp is a fence for which it will not, and
+                          GaveUpFor says why.
+                        format: int64
+                        type: integer
+                      gaveUpFor:
+                        description: Problem is one thing that stands in the way.
+                        properties:
+                          detail:
+                            description: Detail says what is wrong, and names the
+                              object.
+                            type: string
+                          object:
+                            description: Object is what it is about.
+                            properties:
+                              kind:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                type: string
+                            required:
+                            - kind
+                            - name
+                            type: object
+                          reason:
+                            description: Reason is a stable CamelCase name for a kind
+                              of problem. docs/troubleshooting.md lists them all.
+                            type: string
+                          remedy:
+                            description: Remedy says what to do next. It is unset
+                              if there is nothing to do but wait.
+                            type: string
+                        required:
+                        - detail
+                        - reason
+                        type: object
+                      keepCopy:
+                        description: KeepCopy says that the sender's data may be lost.
+                        type: boolean
+                      keepFree:
+                        description: KeepFree and MaxDowntime are the sender's, which
+                          are the pair's.
+                        format: int32
+                        type: integer
+                      maxDowntime:
+                        type: string
+                      number:
+                        description: Number rises with each change but that of Answers,
+                          which is the Number of a last letter that was heard.
+                        format: int64
+                        type: integer
+                      open:
+                        description: Open says that the receiver has its new volumes.
+                        type: boolean
+                      problems:
+                        description: Problems are why it has given up, or what the
+                          receiver waits for.
+                        items:
+                          description: Problem is one thing that stands in the way.
+                          properties:
+                            detail:
+                              description: Detail says what is wrong, and names the
+                                object.
+                              type: string
+                            object:
+                              description: Object is what it is about.
+                              properties:
+                                kind:
+                                  type: string
+                                name:
+                                  type: string
+                                namespace:
+                                  type: string
+                              required:
+                              - kind
+                              - name
+                              type: object
+                            reason:
+                              description: Reason is a stable CamelCase name for a
+                                kind of problem. docs/troubleshooting.md lists them
+                                all.
+                              type: string
+                            remedy:
+                              description: Remedy says what to do next. It is unset
+                                if there is nothing to do but wait.
+                              type: string
+                          required:
+                          - detail
+                          - reason
+                          type: object
+                        type: array
+                      ready:
+                        description: Ready is the value of Asks for which it has rehearsed.
+                        format: int64
+                        type: integer
+                      round:
+                        description: Round is the pass that the sender has ordered,
+                          and Fence is the same while that is the final one.
+                        format: int64
+                        type: integer
+                      sealed:
+                        description: Sealed is the fence for which it has verified
+                          copies, and will do what it is told.
+                        format: int64
+                        type: integer
+                      sizes:
+                        description: Sizes are those of the sender's claims that could
+                          be measured.
+                        items:
+                          description: Size is what the data of a claim takes. The
+                            claim is named as the receiver names it.
+                          properties:
+                            bytes:
+                              format: int64
+                              type: integer
+                            claim:
+                              type: string
+                            inodes:
+                              format: int64
+                              type: integer
+                            sharedBytes:
+                              format: int64
+                              type: integer
+                          required:
+                          - claim
+                          type: object
+                        type: array
+                    type: object
                   message:
                     type: string
                   pin:
@@ -455,6 +1089,11 @@ spec:
                     type: string
                   reason:
                     type: string
+                  relayPort:
+                    description: RelayPort is the TCP port, on the node's loopback,
+                      that takes the tunnel of a relay.
+                    format: int32
+                    type: integer
                   released:
                     description: 'Released answers spec.closed: the agent has let
                       go of the directory.'

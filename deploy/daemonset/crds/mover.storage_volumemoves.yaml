@@ -146,6 +146,230 @@ spec:
                 maximum: 100
                 minimum: 0
                 type: integer
+              link:
+                description: Link is how a half reaches its partner, and what mover-ctl
+                  has found out about that.
+                properties:
+                  gone:
+                    description: Gone is the user's word that the partner will never
+                      act again.
+                    type: boolean
+                  mayErase:
+                    description: |-
+                      MayErase goes with one request for a cleanup. The partner's claims were found to have the data, or the user
+                      has said that it is not needed.
+                    type: boolean
+                  node:
+                    description: Node is the one whose agent carries this half's letters
+                      to another cluster.
+                    maxLength: 253
+                    type: string
+                  remote:
+                    description: 'Remote is an agent that takes its orders from another
+                      object: in this cluster, in another, or inside mover-ctl.'
+                    properties:
+                      addresses:
+                        description: Addresses are HOST:PORT. With none, the other
+                          agent dials.
+                        items:
+                          type: string
+                        maxItems: 32
+                        type: array
+                      id:
+                        description: ID is what both agents call a transfer.
+                        maxLength: 128
+                        type: string
+                      key:
+                        description: Key is the only Ed25519 key that is accepted,
+                          and only for this transfer.
+                        maxLength: 64
+                        pattern: ^[0-9a-f]{64}$
+                        type: string
+                      node:
+                        description: Node is set for an agent of this cluster, whose
+                          MoverAgent then gives the key. Addresses are then only hosts.
+                        maxLength: 253
+                        type: string
+                      relay:
+                        description: Relay, if set, names a tunnel of mover-ctl's
+                          that carries the packets instead.
+                        maxLength: 128
+                        type: string
+                    type: object
+                  told:
+                    description: Told is a letter of the partner's that mover-ctl
+                      has brought.
+                    properties:
+                      abort:
+                        description: Abort is Failed or Cancelled once a half has
+                          given the move up. A receiver then binds nothing more.
+                        type: string
+                      answers:
+                        format: int64
+                        type: integer
+                      asks:
+                        description: Asks is set while the sender wants to cut over.
+                          It is another number each time.
+                        format: int64
+                        type: integer
+                      bound:
+                        description: Bound are the claims that have their copies.
+                        items:
+                          description: BoundClaim is a claim of the receiver's.
+                          properties:
+                            claim:
+                              type: string
+                            uid:
+                              description: |-
+                                UID is a type that holds unique ID values, including UUIDs.  Because we
+                                don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                                intent and helps make sure that UIDs and names do not get conflated.
+                              type: string
+                          required:
+                          - claim
+                          - uid
+                          type: object
+                        type: array
+                      committed:
+                        description: Committed tells the receiver to bind the copies
+                          that it sealed for Fence.
+                        type: boolean
+                      fence:
+                        format: int64
+                        type: integer
+                      gaveUp:
+                        description: GaveUp is a fence for which it will not, and
+                          GaveUpFor says why.
+                        format: int64
+                        type: integer
+                      gaveUpFor:
+                        description: Problem is one thing that stands in the way.
+                        properties:
+                          detail:
+                            description: Detail says what is wrong, and names the
+                              object.
+                            type: string
+                          object:
+                            description: Object is what it is about.
+                            properties:
+                              kind:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                type: string
+                            required:
+                            - kind
+                            - name
+                            type: object
+                          reason:
+                            description: Reason is a stable CamelCase name for a kind
+                              of problem. docs/troubleshooting.md lists them all.
+                            type: string
+                          remedy:
+                            description: Remedy says what to do next. It is unset
+                              if there is nothing to do but wait.
+                            type: string
+                        required:
+                        - detail
+                        - reason
+                        type: object
+                      keepCopy:
+                        description: KeepCopy says that the sender's data may be lost.
+                        type: boolean
+                      keepFree:
+                        description: KeepFree and MaxDowntime are the sender's, which
+                          are the pair's.
+                        format: int32
+                        type: integer
+                      maxDowntime:
+                        type: string
+                      number:
+                        description: Number rises with each change but that of Answers,
+                          which is the Number of a last letter that was heard.
+                        format: int64
+                        type: integer
+                      open:
+                        description: Open says that the receiver has its new volumes.
+                        type: boolean
+                      problems:
+                        description: Problems are why it has given up, or what the
+                          receiver waits for.
+                        items:
+                          description: Problem is one thing that stands in the way.
+                          properties:
+                            detail:
+                              description: Detail says what is wrong, and names the
+                                object.
+                              type: string
+                            object:
+                              description: Object is what it is about.
+                              properties:
+                                kind:
+                                  type: string
+                                name:
+                                  type: string
+                                namespace:
+                                  type: string
+                              required:
+                              - kind
+                              - name
+                              type: object
+                            reason:
+                              description: Reason is a stable CamelCase name for a
+                                kind of problem. docs/troubleshooting.md lists them
+                                all.
+                              type: string
+                            remedy:
+                              description: Remedy says what to do next. It is unset
+                                if there is nothing to do but wait.
+                              type: string
+                          required:
+                          - detail
+                          - reason
+                          type: object
+                        type: array
+                      ready:
+                        description: Ready is the value of Asks for which it has rehearsed.
+                        format: int64
+                        type: integer
+                      round:
+                        description: Round is the pass that the sender has ordered,
+                          and Fence is the same while that is the final one.
+                        format: int64
+                        type: integer
+                      sealed:
+                        description: Sealed is the fence for which it has verified
+                          copies, and will do what it is told.
+                        format: int64
+                        type: integer
+                      sizes:
+                        description: Sizes are those of the sender's claims that could
+                          be measured.
+                        items:
+                          description: Size is what the data of a claim takes. The
+                            claim is named as the receiver names it.
+                          properties:
+                            bytes:
+                              format: int64
+                              type: integer
+                            claim:
+                              type: string
+                            inodes:
+                              format: int64
+                              type: integer
+                            sharedBytes:
+                              format: int64
+                              type: integer
+                          required:
+                          - claim
+                          type: object
+                        type: array
+                    type: object
+                required:
+                - node
+                - remote
+                type: object
               maxDowntime:
                 default: 5m
                 description: |-
@@ -188,6 +412,126 @@ spec:
                       which is left to replace them.
                     type: boolean
                 type: object
+              partner:
+                description: Partner and Link are written by mover-ctl, for a move
+                  to another name, namespace or cluster.
+                properties:
+                  claims:
+                    description: Claims are in the same order in both halves.
+                    items:
+                      description: PairedClaim is one claim, by its names in this
+                        half and in the other.
+                      properties:
+                        here:
+                          maxLength: 253
+                          type: string
+                        like:
+                          description: Like is what a receiver creates the claim after.
+                          properties:
+                            accessModes:
+                              items:
+                                type: string
+                              type: array
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            hostPath:
+                              type: boolean
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            path:
+                              description: Path is the directory of a volume that
+                                no provisioner made, and HostPath says that it is
+                                of that kind.
+                              type: string
+                            policy:
+                              description: PersistentVolumeReclaimPolicy describes
+                                a policy for end-of-life maintenance of persistent
+                                volumes.
+                              type: string
+                            size:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            storageClass:
+                              type: string
+                          required:
+                          - accessModes
+                          - policy
+                          - size
+                          type: object
+                        reason:
+                          description: Reason says why a claim that was not named
+                            goes too. spec.to is not about such a one.
+                          maxLength: 1024
+                          type: string
+                        replaces:
+                          description: Replaces is the claim whose data a receiver
+                            has been allowed to put aside. It touches no other.
+                          maxLength: 64
+                          type: string
+                        there:
+                          maxLength: 253
+                          type: string
+                      required:
+                      - here
+                      - there
+                      type: object
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                  clone:
+                    description: Clone gives the source back to its workload. With
+                      Live, that is never stopped.
+                    type: boolean
+                  context:
+                    maxLength: 1024
+                    type: string
+                  id:
+                    description: ID is the same in both halves, and in no other move.
+                    maxLength: 64
+                    pattern: ^[a-z0-9]{16,64}$
+                    type: string
+                  live:
+                    type: boolean
+                  move:
+                    description: Move, Namespace and Node are those of the other half.
+                    maxLength: 63
+                    type: string
+                  namespace:
+                    maxLength: 63
+                    type: string
+                  node:
+                    maxLength: 253
+                    type: string
+                  otherCluster:
+                    description: OtherCluster says that it is not in this one. Context
+                      is then what its kubeconfig called that cluster.
+                    type: boolean
+                  side:
+                    description: Side is that of the other half.
+                    enum:
+                    - source
+                    - destination
+                    type: string
+                required:
+                - claims
+                - id
+                - move
+                - namespace
+                - node
+                - side
+                type: object
+                x-kubernetes-validations:
+                - message: cannot be changed
+                  rule: self == oldSelf
+                - message: live needs clone
+                  rule: self.?clone.orValue(false) || !self.?live.orValue(false)
               paused:
                 description: Paused stops the copy for now, and keeps a cutover from
                   starting.
@@ -234,7 +578,8 @@ spec:
                 - message: must be a duration of 1s or more, such as 5m
                   rule: duration(self) >= duration('1s')
               targetNode:
-                description: TargetNode is where the claims go.
+                description: TargetNode is where the claims go. For the sender of
+                  a pair, it is where they stay.
                 maxLength: 253
                 minLength: 1
                 type: string
@@ -316,6 +661,16 @@ spec:
               rule: size(self.claims) == 1 || !self.?to.?volume.hasValue() && !self.?to.?path.hasValue()
             - message: cancel cannot be taken back
               rule: '!oldSelf.?cancel.orValue(false) || self.?cancel.orValue(false)'
+            - message: partner cannot be changed; an older mover-ctl drops it, so
+                upgrade that
+              rule: has(self.partner) == has(oldSelf.partner)
+            - message: partner and link go together
+              rule: has(self.partner) == has(self.link)
+            - message: partner.claims must have an entry for each of the claims
+              rule: '!has(self.partner) || size(self.partner.claims) == size(self.claims)
+                && self.partner.claims.all(c, c.here in self.claims)'
+            - message: link.gone cannot be taken back
+              rule: '!oldSelf.?link.?gone.orValue(false) || self.?link.?gone.orValue(false)'
           status:
             description: VolumeMoveStatus is the journal. An intent is written here
               before it is acted on.
@@ -927,6 +1282,368 @@ spec:
                 description: Step is what the controller does next. Each is safe to
                   repeat.
                 type: string
+              talk:
+                description: Talk is only for the halves of a pair.
+                properties:
+                  endedAt:
+                    description: EndedAt is when this half came to rest, and Unheard
+                      says that the partner has yet to learn how.
+                    format: date-time
+                    type: string
+                  heard:
+                    description: |-
+                      Letter is all that one half of a pair has to tell the other. Each takes the place of those before
+                      it, so that any may be lost, repeated or late. It is journalled before it is sent.
+                    properties:
+                      abort:
+                        description: Abort is Failed or Cancelled once a half has
+                          given the move up. A receiver then binds nothing more.
+                        type: string
+                      answers:
+                        format: int64
+                        type: integer
+                      asks:
+                        description: Asks is set while the sender wants to cut over.
+                          It is another number each time.
+                        format: int64
+                        type: integer
+                      bound:
+                        description: Bound are the claims that have their copies.
+                        items:
+                          description: BoundClaim is a claim of the receiver's.
+                          properties:
+                            claim:
+                              type: string
+                            uid:
+                              description: |-
+                                UID is a type that holds unique ID values, including UUIDs.  Because we
+                                don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                                intent and helps make sure that UIDs and names do not get conflated.
+                              type: string
+                          required:
+                          - claim
+                          - uid
+                          type: object
+                        type: array
+                      committed:
+                        description: Committed tells the receiver to bind the copies
+                          that it sealed for Fence.
+                        type: boolean
+                      fence:
+                        format: int64
+                        type: integer
+                      gaveUp:
+                        description: GaveUp is a fence for which it will not, and
+                          GaveUpFor says why.
+                        format: int64
+                        type: integer
+                      gaveUpFor:
+                        description: Problem is one thing that stands in the way.
+                        properties:
+                          detail:
+                            description: Detail says what is wrong, and names the
+                              object.
+                            type: string
+                          object:
+                            description: Object is what it is about.
+                            properties:
+                              kind:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                type: string
+                            required:
+                            - kind
+                            - name
+                            type: object
+                          reason:
+                            description: Reason is a stable CamelCase name for a kind
+                              of problem. docs/troubleshooting.md lists them all.
+                            type: string
+                          remedy:
+                            description: Remedy says what to do next. It is unset
+                              if there is nothing to do but wait.
+                            type: string
+                        required:
+                        - detail
+                        - reason
+                        type: object
+                      keepCopy:
+                        description: KeepCopy says that the sender's data may be lost.
+                        type: boolean
+                      keepFree:
+                        description: KeepFree and MaxDowntime are the sender's, which
+                          are the pair's.
+                        format: int32
+                        type: integer
+                      maxDowntime:
+                        type: string
+                      number:
+                        description: Number rises with each change but that of Answers,
+                          which is the Number of a last letter that was heard.
+                        format: int64
+                        type: integer
+                      open:
+                        description: Open says that the receiver has its new volumes.
+                        type: boolean
+                      problems:
+                        description: Problems are why it has given up, or what the
+                          receiver waits for.
+                        items:
+                          description: Problem is one thing that stands in the way.
+                          properties:
+                            detail:
+                              description: Detail says what is wrong, and names the
+                                object.
+                              type: string
+                            object:
+                              description: Object is what it is about.
+                              properties:
+                                kind:
+                                  type: string
+                                name:
+                                  type: string
+                                namespace:
+                                  type: string
+                              required:
+                              - kind
+                              - name
+                              type: object
+                            reason:
+                              description: Reason is a stable CamelCase name for a
+                                kind of problem. docs/troubleshooting.md lists them
+                                all.
+                              type: string
+                            remedy:
+                              description: Remedy says what to do next. It is unset
+                                if there is nothing to do but wait.
+                              type: string
+                          required:
+                          - detail
+                          - reason
+                          type: object
+                        type: array
+                      ready:
+                        description: Ready is the value of Asks for which it has rehearsed.
+                        format: int64
+                        type: integer
+                      round:
+                        description: Round is the pass that the sender has ordered,
+                          and Fence is the same while that is the final one.
+                        format: int64
+                        type: integer
+                      sealed:
+                        description: Sealed is the fence for which it has verified
+                          copies, and will do what it is told.
+                        format: int64
+                        type: integer
+                      sizes:
+                        description: Sizes are those of the sender's claims that could
+                          be measured.
+                        items:
+                          description: Size is what the data of a claim takes. The
+                            claim is named as the receiver names it.
+                          properties:
+                            bytes:
+                              format: int64
+                              type: integer
+                            claim:
+                              type: string
+                            inodes:
+                              format: int64
+                              type: integer
+                            sharedBytes:
+                              format: int64
+                              type: integer
+                          required:
+                          - claim
+                          type: object
+                        type: array
+                    type: object
+                  promised:
+                    description: Promised says that the partner may be waiting for
+                      this half's word, with a fence up.
+                    type: boolean
+                  says:
+                    description: |-
+                      Letter is all that one half of a pair has to tell the other. Each takes the place of those before
+                      it, so that any may be lost, repeated or late. It is journalled before it is sent.
+                    properties:
+                      abort:
+                        description: Abort is Failed or Cancelled once a half has
+                          given the move up. A receiver then binds nothing more.
+                        type: string
+                      answers:
+                        format: int64
+                        type: integer
+                      asks:
+                        description: Asks is set while the sender wants to cut over.
+                          It is another number each time.
+                        format: int64
+                        type: integer
+                      bound:
+                        description: Bound are the claims that have their copies.
+                        items:
+                          description: BoundClaim is a claim of the receiver's.
+                          properties:
+                            claim:
+                              type: string
+                            uid:
+                              description: |-
+                                UID is a type that holds unique ID values, including UUIDs.  Because we
+                                don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                                intent and helps make sure that UIDs and names do not get conflated.
+                              type: string
+                          required:
+                          - claim
+                          - uid
+                          type: object
+                        type: array
+                      committed:
+                        description: Committed tells the receiver to bind the copies
+                          that it sealed for Fence.
+                        type: boolean
+                      fence:
+                        format: int64
+                        type: integer
+                      gaveUp:
+                        description: GaveUp is a fence for which it will not, and
+                          GaveUpFor says why.
+                        format: int64
+                        type: integer
+                      gaveUpFor:
+                        description: Problem is one thing that stands in the way.
+                        properties:
+                          detail:
+                            description: Detail says what is wrong, and names the
+                              object.
+                            type: string
+                          object:
+                            description: Object is what it is about.
+                            properties:
+                              kind:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                type: string
+                            required:
+                            - kind
+                            - name
+                            type: object
+                          reason:
+                            description: Reason is a stable CamelCase name for a kind
+                              of problem. docs/troubleshooting.md lists them all.
+                            type: string
+                          remedy:
+                            description: Remedy says what to do next. It is unset
+                              if there is nothing to do but wait.
+                            type: string
+                        required:
+                        - detail
+                        - reason
+                        type: object
+                      keepCopy:
+                        description: KeepCopy says that the sender's data may be lost.
+                        type: boolean
+                      keepFree:
+                        description: KeepFree and MaxDowntime are the sender's, which
+                          are the pair's.
+                        format: int32
+                        type: integer
+                      maxDowntime:
+                        type: string
+                      number:
+                        description: Number rises with each change but that of Answers,
+                          which is the Number of a last letter that was heard.
+                        format: int64
+                        type: integer
+                      open:
+                        description: Open says that the receiver has its new volumes.
+                        type: boolean
+                      problems:
+                        description: Problems are why it has given up, or what the
+                          receiver waits for.
+                        items:
+                          description: Problem is one thing that stands in the way.
+                          properties:
+                            detail:
+                              description: Detail says what is wrong, and names the
+                                object.
+                              type: string
+                            object:
+                              description: Object is what it is about.
+                              properties:
+                                kind:
+                                  type: string
+                                name:
+                                  type: string
+                                namespace:
+                                  type: string
+                              required:
+                              - kind
+                              - name
+                              type: object
+                            reason:
+                              description: Reason is a stable CamelCase name for a
+                                kind of problem. docs/troubleshooting.md lists them
+                                all.
+                              type: string
+                            remedy:
+                              description: Remedy says what to do next. It is unset
+                                if there is nothing to do but wait.
+                              type: string
+                          required:
+                          - detail
+                          - reason
+                          type: object
+                        type: array
+                      ready:
+                        description: Ready is the value of Asks for which it has rehearsed.
+                        format: int64
+                        type: integer
+                      round:
+                        description: Round is the pass that the sender has ordered,
+                          and Fence is the same while that is the final one.
+                        format: int64
+                        type: integer
+                      sealed:
+                        description: Sealed is the fence for which it has verified
+                          copies, and will do what it is told.
+                        format: int64
+                        type: integer
+                      sizes:
+                        description: Sizes are those of the sender's claims that could
+                          be measured.
+                        items:
+                          description: Size is what the data of a claim takes. The
+                            claim is named as the receiver names it.
+                          properties:
+                            bytes:
+                              format: int64
+                              type: integer
+                            claim:
+                              type: string
+                            inodes:
+                              format: int64
+                              type: integer
+                            sharedBytes:
+                              format: int64
+                              type: integer
+                          required:
+                          - claim
+                          type: object
+                        type: array
+                    type: object
+                  sealHeardAt:
+                    description: SealHeardAt is when a sender whose fence is idle
+                      heard of the seal for that.
+                    format: date-time
+                    type: string
+                  unheard:
+                    type: boolean
+                type: object
               timeline:
                 description: Timeline says where that went. It grows with each step
                   of a cutover.
@@ -1012,8 +1729,8 @@ spec:
                         KeptIn names.
                       type: string
                     newClaim:
-                      description: NewClaim is what a claim is recreated as. It is
-                        written with the commit.
+                      description: NewClaim is what a claim is created or recreated
+                        as. The latter is written with the commit.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     newClaimUID:
@@ -1182,6 +1899,7 @@ spec:
                       format: date-time
                       type: string
                     volume:
+                      description: Volume is empty for a claim that is created.
                       type: string
                     volumeBefore:
                       description: VolumeBefore is the PersistentVolume as it was,

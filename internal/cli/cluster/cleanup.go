@@ -16,9 +16,10 @@ import (
 )
 
 // OldCopiesOn lists the moves in the scope that have succeeded, and keep an old copy on a node.
+// What a receiver has replaced is no copy of anything, so it is left out.
 func (c *Client) OldCopiesOn(ctx context.Context, node string) ([]api.VolumeMove, error) {
 	return c.Moves(ctx, func(move *api.VolumeMove) bool {
-		return move.Status.SourceNode == node && move.KeepsOldCopy()
+		return move.Status.SourceNode == node && move.KeepsOldCopy() && !move.Receives()
 	})
 }
 
@@ -38,7 +39,7 @@ func (c *Client) KeptBy(ctx context.Context, move *api.VolumeMove) ([]kept.Copy,
 // SnapshotsKeptBy names the VolumeSnapshots of a move's old copies.
 func (c *Client) SnapshotsKeptBy(ctx context.Context, move *api.VolumeMove) (all []string, err error) {
 	for _, v := range move.Status.Volumes {
-		if v.OldCopy == "" && move.Status.Abort != nil || v.OldCopy == api.OldCopyInUse {
+		if v.OldCopy == "" && move.Status.Abort != nil || v.OldCopy == api.OldCopyInUse || !v.Held() {
 			continue
 		}
 		pv, err := objects.Client{Client: c.live}.Volume(ctx, v.OldVolume)
@@ -54,15 +55,25 @@ func (c *Client) SnapshotsKeptBy(ctx context.Context, move *api.VolumeMove) (all
 	return all, nil
 }
 
+// Leave is what a cleanup may pass over.
+type Leave struct {
+	BreakSnapshots, IgnoreAudit bool
+	// MayErase is as in a Link.
+	MayErase bool
+}
+
 // RequestCleanup makes a new request, since an earlier one that was refused counts no more.
-func (c *Client) RequestCleanup(ctx context.Context, move *api.VolumeMove, breakSnapshots, ignoreAudit bool) error {
+func (c *Client) RequestCleanup(ctx context.Context, move *api.VolumeMove, leave Leave) error {
 	err := c.Steer(ctx, move, func(latest *api.VolumeMove) *problem.Problem {
 		if !latest.WantsCleanup() { // another command may be following one that stands
 			latest.RequestCleanup(false)
-			latest.Spec.BreakSnapshots = breakSnapshots
+			latest.Spec.BreakSnapshots = leave.BreakSnapshots
 			latest.Spec.IgnoreAudit = false
 		}
-		latest.Spec.IgnoreAudit = latest.Spec.IgnoreAudit || ignoreAudit // it also ends the wait of one that stands
+		latest.Spec.IgnoreAudit = latest.Spec.IgnoreAudit || leave.IgnoreAudit // it ends the wait of one that stands
+		if link := latest.Spec.Link; link != nil {
+			link.MayErase = leave.MayErase
+		}
 		return nil
 	})
 	if err != nil {
@@ -80,6 +91,9 @@ func setCleanup(wanted bool) Change {
 	return func(move *api.VolumeMove) *problem.Problem {
 		move.RequestCleanup(wanted)
 		move.Spec.IgnoreAudit = move.Spec.IgnoreAudit && wanted
+		if link := move.Spec.Link; link != nil {
+			link.MayErase = link.MayErase && wanted
+		}
 		return nil
 	}
 }

@@ -52,6 +52,13 @@ type Client struct {
 	Mover  *kube.Client
 	// Scope limits the moves and drains that it finds.
 	Scope Scope
+	// Context is what the kubeconfig calls the cluster.
+	Context string
+	Abroad  Abroad
+	// AbroadFlags are what a later command needs to find the other cluster.
+	AbroadFlags string
+	// IsAbroad says that this is the other cluster, to the user.
+	IsAbroad bool
 
 	live   client.Client
 	remark func(format string, args ...any)
@@ -74,7 +81,7 @@ func Connect(config *rest.Config, scope Scope, remark func(format string, args .
 	if err != nil {
 		return nil, err
 	}
-	return &Client{config, core, mover, scope, live, remark}, nil
+	return &Client{Config: config, Core: core, Mover: mover, Scope: scope, live: live, remark: remark}, nil
 }
 
 func (c *Client) checkInstalled(ctx context.Context) error {

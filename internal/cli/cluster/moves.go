@@ -113,7 +113,7 @@ func (c *Client) attachOrCreate(ctx context.Context, wanted *api.VolumeMove) (La
 		}
 		taken[move.Name] = true
 	}
-	plan, err := c.plan(ctx, wanted, c.rehearse) // the controller pulls the images
+	plan, err := c.PlanToStart(ctx, wanted)
 	if err != nil {
 		return Launch{}, err
 	}
@@ -134,6 +134,7 @@ func (c *Client) attachOrCreate(ctx context.Context, wanted *api.VolumeMove) (La
 func sameMove(wanted, move *api.VolumeMove) bool {
 	asked, has := wanted.Spec, move.Spec
 	return cmp.Or(wanted.Name, move.Name) == move.Name &&
+		wanted.Paired() == move.Paired() &&
 		asked.Namespace == has.Namespace &&
 		slices.Equal(asked.Claims, slices.Sorted(slices.Values(has.Claims))) &&
 		cmp.Or(asked.TargetNode, has.TargetNode) == has.TargetNode &&

@@ -23,6 +23,17 @@ type Plan struct {
 	Problems []string       `json:"problems"`
 	Refusals problem.List   `json:"refusals"`
 	Reason   problem.Reason `json:"reason,omitempty"`
+	Pair     *Pair          `json:"pair,omitempty"`
+	Places   Places         `json:"-"`
+	// Sizes are for the plan of a sender's partner.
+	Sizes []api.Size `json:"-"`
+}
+
+// Refuse adds to the Refusals.
+func (p *Plan) Refuse(problems ...problem.Problem) {
+	p.Refusals = append(p.Refusals, problems...)
+	p.Problems = p.Refusals.Messages()
+	p.Reason = p.Refusals.Reason()
 }
 
 // PlannedVolume is the part of a Plan for one claim.
@@ -32,11 +43,18 @@ type PlannedVolume struct {
 	Files     *int64 `json:"files,omitempty"`
 	Bytes     *int64 `json:"bytes,omitempty"`
 	FreeBytes *int64 `json:"freeBytes,omitempty"`
+	// Arrival is the plan for the claim that gets the data, if that is another.
+	Arrival *PlannedVolume `json:"arrival,omitempty"`
 }
 
 // Plan runs preflight, with what the agents and a rehearsal can add. An error is no refusal, but a failure to find out.
 func (c *Client) Plan(ctx context.Context, move *api.VolumeMove) (Plan, error) {
 	return c.plan(ctx, move, c.rehearseWithImages)
+}
+
+// PlanToStart is Plan, but leaves the images for the controller to pull.
+func (c *Client) PlanToStart(ctx context.Context, move *api.VolumeMove) (Plan, error) {
+	return c.plan(ctx, move, c.rehearse)
 }
 
 func (c *Client) plan(ctx context.Context, move *api.VolumeMove, rehearse rehearser) (Plan, error) {
@@ -56,11 +74,12 @@ func (c *Client) plan(ctx context.Context, move *api.VolumeMove, rehearse rehear
 		Namespace: move.Spec.Namespace, SourceNode: plan.Source.Node, TargetNode: move.Spec.TargetNode,
 		Volumes: []PlannedVolume{}, Pods: []string{},
 		Warnings: append([]string{}, plan.Warnings...),
-		Refusals: append(problem.List{}, refusals...),
+		Refusals: problem.List{},
 		Repins:   plan.Repins,
 	}
 	result.Warnings = append(result.Warnings, rehearsed.Warnings...)
-	result.Refusals = append(result.Refusals, rehearsed.Problems...)
+	result.Refuse(refusals...)
+	result.Refuse(rehearsed.Problems...)
 	answers := make([]api.SurveyStatus, 2)
 	if plan.Target.Agent != nil && (plan.Source.Agent != nil || move.Spec.DiscardNewWrites) {
 		source, target := plan.Questions()
@@ -69,11 +88,10 @@ func (c *Client) plan(ctx context.Context, move *api.VolumeMove, rehearse rehear
 			return Plan{}, err
 		}
 		problems, warnings := plan.CheckAnswers(move.Spec, answers[0], answers[1])
-		result.Refusals = append(result.Refusals, problems...)
+		result.Refuse(problems...)
+		result.Sizes = plan.Sizes(answers[0])
 		result.Warnings = append(result.Warnings, warnings...)
 	}
-	result.Problems = result.Refusals.Messages()
-	result.Reason = result.Refusals.Reason()
 	for _, v := range plan.Volumes {
 		planned := measured(v.VolumePlan, v.Data(answers[0]), answers[1].Directory(v.Claim))
 		result.Volumes = append(result.Volumes, planned)

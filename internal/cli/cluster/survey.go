@@ -52,6 +52,14 @@ func (c *Client) deleteAbandonedSurveys(ctx context.Context) {
 	}
 }
 
+// Look has an agent look at a directory, without measuring it.
+func (c *Client) Look(ctx context.Context, node, dir string) (*api.DirectoryAnswer, error) {
+	const name = "directory"
+	questions := []api.DirectoryQuestion{{Name: name, Path: dir}}
+	answers, err := c.ask(ctx, api.SurveySpec{Node: node, Directories: questions})
+	return answers.Directory(name), err
+}
+
 // Ping has agents ping each other. It goes on where one does not answer.
 func (c *Client) Ping(ctx context.Context, questions []api.SurveySpec) []doctor.Ping {
 	pings := make([]doctor.Ping, len(questions))

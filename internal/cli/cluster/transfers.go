@@ -17,18 +17,18 @@ import (
 	"volume-mover/transfer"
 )
 
-// StartComparison orders one, under a name of its own.
-func (c *Client) StartComparison(ctx context.Context, spec api.TransferSpec) (*api.Transfer, error) {
+// StartComparison orders one, under a name that is new.
+func (c *Client) StartComparison(ctx context.Context, name string, spec api.TransferSpec) (*api.Transfer, error) {
 	if err := c.checkEnds(ctx, &spec); err != nil {
 		return nil, err
 	}
-	t := &api.Transfer{ObjectMeta: metav1.ObjectMeta{GenerateName: "verify-"}, Spec: spec}
+	t := &api.Transfer{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}
 	return c.Mover.Transfers.Create(ctx, t, metav1.CreateOptions{})
 }
 
 // EndComparison deletes one, even after Ctrl-C. If that fails, it only takes a line in a list.
-func (c *Client) EndComparison(ctx context.Context, t *api.Transfer) {
-	_ = c.Mover.Transfers.Delete(context.WithoutCancel(ctx), t.Name, metav1.DeleteOptions{})
+func (c *Client) EndComparison(ctx context.Context, name string) {
+	_ = c.Mover.Transfers.Delete(context.WithoutCancel(ctx), name, metav1.DeleteOptions{})
 }
 
 // StartCopy attaches to the round of a copy that is under way, or orders the next, if nothing uses the
@@ -42,14 +42,55 @@ func (c *Client) StartCopy(ctx context.Context, name string, spec api.TransferSp
 	if err != nil {
 		return nil, err
 	}
+	if last != nil && !sameEnds(last.Spec, spec) { // a claim has moved, so what it knew of the two is void
+		if err := c.Objects().Remove(ctx, last); err != nil {
+			return nil, err
+		}
+		last = nil
+	}
 	ordered := &api.Transfer{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}
-	if last != nil && !StatusOf(last).State.Ended() {
+	if last != nil && goesOn(last, spec) {
 		ordered = last
 	}
-	if err := gate.Check(ctx, c.live, c.survey, gate.ForCopy(ordered)); err != nil {
-		return nil, missingKind(err)
+	if ordered.WritesHere() {
+		if err := gate.Check(ctx, c.live, c.survey, gate.ForCopy(ordered)); err != nil {
+			return nil, missingKind(err)
+		}
 	}
 	return c.orderRound(ctx, name, spec)
+}
+
+func sameEnds(a, b api.TransferSpec) bool {
+	same := func(a, b api.Endpoint) bool { return a.Node == b.Node && (a.Path == b.Path || a.Mounted && b.Mounted) }
+	return same(a.Source, b.Source) && same(a.Destination, b.Destination)
+}
+
+// goesOn reports whether a transfer's round is under way, and is the one that a spec asks for.
+func goesOn(t *api.Transfer, spec api.TransferSpec) bool {
+	samePaths := t.Spec.Source.Path == spec.Source.Path && t.Spec.Destination.Path == spec.Destination.Path
+	return !StatusOf(t).State.Ended() && samePaths && spec.Round <= t.Spec.Round
+}
+
+// pairable returns the agent of a node, unless that is too old for a local directory or a claim.
+func (c *Client) pairable(ctx context.Context, node string) (*api.MoverAgent, error) {
+	cluster, err := c.sites(ctx)
+	if err != nil {
+		return nil, err
+	}
+	site, unready := cluster.Site(node)
+	if unready != nil {
+		return nil, unready
+	}
+	return site.Agent, tooOld(site.Agent).Err()
+}
+
+func tooOld(agent *api.MoverAgent) *problem.Problem {
+	if agent.Can(api.CanPair) {
+		return nil
+	}
+	return problem.New(problem.AgentTooOld, problem.Agent(agent.Name),
+		"the agent on %s is too old to copy a claim or a local directory", agent.Name).
+		WithRemedy("upgrade it with `mover-ctl install`")
 }
 
 // checkEnds also fills in the nodes' addresses.
@@ -77,9 +118,17 @@ func (c *Client) checkEnds(ctx context.Context, spec *api.TransferSpec) error {
 }
 
 func siteOf(cluster *facts.Cluster, e api.Endpoint) (facts.Site, *problem.Problem) {
+	if e.Remote != nil {
+		return facts.Site{}, nil
+	}
 	site, unready := cluster.Site(e.Node)
-	if unready != nil {
+	switch {
+	case unready != nil:
 		return site, unready
+	case e.Claim != nil && tooOld(site.Agent) != nil:
+		return site, tooOld(site.Agent)
+	case e.Mounted:
+		return site, facts.OutOfReach(site.Agent, "")
 	}
 	return site, facts.OutOfReach(site.Agent, e.Path)
 }
@@ -87,6 +136,9 @@ func siteOf(cluster *facts.Cluster, e api.Endpoint) (facts.Site, *problem.Proble
 const endQuestion = "end"
 
 func questionAbout(e api.Endpoint, site, peer facts.Site) api.SurveySpec {
+	if e.Remote != nil {
+		return api.SurveySpec{}
+	}
 	question := site.Survey(peer)
 	question.Directories = []api.DirectoryQuestion{{Name: endQuestion, Path: e.Path}}
 	return question
@@ -122,11 +174,12 @@ func (c *Client) orderRound(ctx context.Context, name string, spec api.TransferS
 		if err != nil {
 			return err
 		}
-		spec.Round = last.Spec.Round
-		if StatusOf(last).State.Ended() {
-			spec.Round++
+		round := last.Spec.Round
+		if !goesOn(last, spec) {
+			round = max(round+1, spec.Round)
 		}
 		last.Spec = spec
+		last.Spec.Round = round
 		t, err = transfers.Update(ctx, last, metav1.UpdateOptions{})
 		return err
 	})
@@ -167,7 +220,8 @@ func StatusOf(t *api.Transfer) transfer.Status {
 		report = source
 	}
 	destination := t.Status.Destination
-	decides := transfer.State(destination.State).Ended() || destination.Reason == api.ReasonNotCleared
+	decides := transfer.State(destination.State).Ended() || destination.Reason == api.ReasonNotCleared ||
+		t.Spec.Source.Remote != nil
 	if destination.Round == t.Spec.Round && decides {
 		report = destination
 	}

@@ -1,6 +1,7 @@
 package direct
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"path"
@@ -18,11 +19,18 @@ const defaultPort = "7443"
 type endpoint struct {
 	address string // of the agent; "" for a local directory
 	dir     string
+	// name is all that is known of a directory in a cluster.
+	name string
 }
+
+func (e endpoint) local() bool { return e.address == "" && e.name == "" }
+
+var errNoStranger = exit.Usage("a cluster's agents do not talk to one at mover://; " +
+	"use pvc://, node:// or a local directory for both")
 
 func (e endpoint) String() string {
 	if e.address == "" {
-		return e.dir
+		return cmp.Or(e.name, e.dir)
 	}
 	return "mover://" + e.address + e.dir
 }
@@ -38,7 +46,7 @@ func parseEndpoint(arg string) (endpoint, error) {
 		return localEndpoint(arg)
 	case !strings.EqualFold(scheme, "mover"):
 		return endpoint{}, exit.Usage(
-			"%q is neither a local directory nor mover://HOST:PORT/dir nor node://NODE/dir", arg)
+			"%q is neither a local directory nor pvc://NAMESPACE/CLAIM, node://NODE/dir or mover://HOST:PORT/dir", arg)
 	}
 	authority, dir, hasDir := strings.Cut(rest, "/")
 	host, port, err := net.SplitHostPort(authority)

@@ -7,7 +7,8 @@ import (
 	"volume-mover/transfer"
 )
 
-var errNoLocal = exit.Usage("local directories work only on Linux; give both as mover://HOST:PORT/dir")
+var errNoLocal = exit.Usage("local directories work only on Linux; " +
+	"run this on Linux, or give both as pvc://, node:// or mover://")
 
 func localEndpoint(string) (endpoint, error) { return endpoint{}, errNoLocal }
 

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"volume-mover/internal/exit"
 	"volume-mover/internal/paths"
@@ -39,7 +40,7 @@ func (p *Pair) Source() string { return p.source.String() }
 func (p *Pair) Destination() string { return p.destination.String() }
 
 // HasLocalEnd reports whether the transfer stops when this process does.
-func (p *Pair) HasLocalEnd() bool { return p.source.address == "" || p.destination.address == "" }
+func (p *Pair) HasLocalEnd() bool { return p.source.local() || p.destination.local() }
 
 // Options are those of the command line.
 type Options struct {
@@ -69,6 +70,9 @@ func Parse(from, to string) (*Pair, error) {
 // CopyName names a copy by what tells it from others. It is the same each time, which is how a copy resumes.
 func CopyName(parts ...string) string { return "copy-" + shortHash(parts...) }
 
+// ComparisonName is another each time.
+func ComparisonName() string { return "verify-" + strings.ToLower(rand.Text()) }
+
 func shortHash(parts ...string) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", parts)))
 }
@@ -86,7 +90,7 @@ func (p *Pair) key(secretFile string) (ed25519.PrivateKey, error) {
 
 // prepareComparison names one, and gives its local ends a state directory of their own.
 func (p *Pair) prepareComparison(o *Options) (err error) {
-	o.Order.ID = "verify-" + rand.Text()
+	o.Order.ID = ComparisonName()
 	if !p.HasLocalEnd() {
 		return nil
 	}
@@ -126,7 +130,7 @@ func (p *Pair) keepStateOut(stateDir string) error {
 		return err
 	}
 	for _, e := range p.ends() {
-		if e.address == "" && paths.Within(e.dir, state.dir) {
+		if e.local() && paths.Within(e.dir, state.dir) {
 			return problem.New(problem.StateInData, problem.Object{},
 				"%q overlaps the state directory %q", e.dir, state.dir).
 				WithRemedy("choose a --state-dir outside the data")
@@ -135,20 +139,24 @@ func (p *Pair) keepStateOut(stateDir string) error {
 	return nil
 }
 
+// Prepare fills in the ID of the order, and the state directory.
+func (p *Pair) Prepare(o *Options) error {
+	if o.Order.Mode == transfer.Compare {
+		return p.prepareComparison(o)
+	}
+	return p.prepareCopy(o)
+}
+
 // Connect reaches, or starts, both agents, and writes their orders. Call Close even if it fails.
 func (p *Pair) Connect(o Options) error {
 	key, err := p.key(o.SecretFile)
 	if err != nil {
 		return err
 	}
-	prepare := p.prepareCopy
-	if o.Order.Mode == transfer.Compare {
-		prepare = p.prepareComparison
-	}
-	if err := prepare(&o); err != nil {
+	if err := p.Prepare(&o); err != nil {
 		return err
 	}
-	from, err := p.source.connect(key, filepath.Join(o.StateDir, "from-"+o.Order.ID), "")
+	from, err := p.source.connect(key, p.sourceState(o), "")
 	if err != nil {
 		return err
 	}
@@ -156,8 +164,7 @@ func (p *Pair) Connect(o Options) error {
 	if p.source.address == "" {
 		listen = "127.0.0.1:0"
 	}
-	// All copies to one local directory share their state, so that each knows of the others.
-	to, err := p.destination.connect(key, filepath.Join(o.StateDir, "to-"+shortHash(p.destination.dir)), listen)
+	to, err := p.destination.connect(key, p.destinationState(o), listen)
 	if err != nil {
 		return err
 	}
@@ -252,6 +259,9 @@ func nextRound(a, b transfer.Status) (round int64, opens bool) {
 }
 
 func (e *end) refusal(err error) error {
+	if e.name != "" { // a cluster gives reasons of its own
+		return err
+	}
 	role := "destination"
 	if e.order.Role == transfer.Source {
 		role = "source"

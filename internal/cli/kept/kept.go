@@ -55,6 +55,7 @@ func By(move *api.VolumeMove, cluster *facts.Cluster) (copies []Copy) {
 		target := Copy{TargetCopy, move.Name, v.Claim, move.Spec.TargetNode, v.TargetPath, v.NewVolume}
 		claim := oldcopy.Heir(cluster, move, v)
 		abandoned := move.Status.Abort != nil && (claim == nil || claim.DeletionTimestamp != nil) && !wasRetained(v)
+		abandoned = abandoned && v.Held() && (!move.Sends() || !moved(move, v))
 		if moved(move, v) {
 			if v.ReusedBy == "" && v.OldCopy != api.OldCopyInUse && v.OldCopy != api.OldCopyGone {
 				copies = append(copies, source)
@@ -64,7 +65,8 @@ func By(move *api.VolumeMove, cluster *facts.Cluster) (copies []Copy) {
 			}
 			continue
 		}
-		if !v.TargetOccupied && v.Origin != api.OriginOldCopy && (v.TargetPath != "" || v.NewVolume != "") {
+		made := v.TargetPath != "" || v.NewVolume != ""
+		if v.Arrives() && !v.TargetOccupied && v.Origin != api.OriginOldCopy && made {
 			copies = append(copies, target)
 		}
 		if abandoned {
@@ -75,10 +77,10 @@ func By(move *api.VolumeMove, cluster *facts.Cluster) (copies []Copy) {
 	return copies
 }
 
-// MovedClaims names those that a move has moved, in order. A revert takes these back.
+// MovedClaims names those of which a move has left an old copy, in order. A revert takes these back.
 func MovedClaims(move *api.VolumeMove) (claims []string) {
 	for i := range move.Status.Volumes {
-		if v := &move.Status.Volumes[i]; moved(move, v) {
+		if v := &move.Status.Volumes[i]; moved(move, v) && v.Leaves() {
 			claims = append(claims, v.Claim)
 		}
 	}

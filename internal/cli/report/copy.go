@@ -26,6 +26,7 @@ type CopyResult struct {
 	Seconds         float64        `json:"seconds"`
 	Digest          string         `json:"digest"`
 	TrustedXattrs   bool           `json:"trustedXattrs"`
+	OwnersDropped   bool           `json:"ownersDropped,omitempty"`
 	DifferenceCount int64          `json:"differenceCount,omitempty"`
 	Differences     []Difference   `json:"differences,omitempty"`
 }
@@ -69,14 +70,17 @@ func Differences(r *transfer.Result) string {
 }
 
 // Verified is for two directories that are equal.
-func Verified(source, destination string, mode transfer.Mode, r *transfer.Result) string {
+func Verified(source, destination string, order transfer.Order, r *transfer.Result) string {
 	var details table
 	details.field("Data", fmt.Sprintf("%s, %s", text.Count(r.Files, "file"), text.Bytes(r.Bytes)))
-	if mode == transfer.Copy {
+	if order.Mode == transfer.Copy {
 		details.field("Sent", describeTraffic(r.Traffic.SentBytes, r.Traffic.Resumes))
 	}
 	details.field("Time", text.Duration(r.Duration))
 	details.field("Digest", r.Digest)
+	if order.DropOwners {
+		details.field("Left out", "owners, groups, setuid, setgid and file capabilities: those take root")
+	}
 	if !r.TrustedXattrs {
 		details.field("Note", hiddenXattrs)
 	}

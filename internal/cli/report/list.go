@@ -21,8 +21,8 @@ func List(moves []api.VolumeMove, width int) string {
 	var troubles strings.Builder
 	for i := range moves {
 		move := &moves[i]
-		from := cmp.Or(move.Status.SourceNode, "-")
-		cells := []string{move.Name, Claims(move), from, move.Spec.TargetNode, Age(move.CreationTimestamp)}
+		from, to := ends(move)
+		cells := []string{move.Name, Claims(move), cmp.Or(from, "-"), to, Age(move.CreationTimestamp)}
 		phase := []string{string(Phase(move))}
 		details := standing(move)
 		wide.add(slices.Concat(cells, []string{strings.Join(slices.Concat(phase, details), ", ")})...)
@@ -34,6 +34,19 @@ func List(moves []api.VolumeMove, width int) string {
 		return wide.String() + troubles.String()
 	}
 	return narrow.String() + "\n" + below.String() + troubles.String()
+}
+
+// ends names the nodes of a move. One of another cluster comes after its context.
+func ends(move *api.VolumeMove) (from, to string) {
+	from, to = move.Nodes()
+	if !move.CrossesClusters() {
+		return from, to
+	}
+	abroad := cmp.Or(move.Spec.Partner.Context, "other") + ":"
+	if move.Sends() {
+		return from, abroad + to
+	}
+	return abroad + from, to
 }
 
 // standing is what there is to say of a move after its phase.

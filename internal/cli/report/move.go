@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"volume-mover/internal/api"
+	"volume-mover/internal/cli/cluster"
 	"volume-mover/internal/pause"
 	"volume-mover/internal/progress"
 	"volume-mover/internal/repin"
@@ -23,7 +24,7 @@ func Phase(move *api.VolumeMove) api.Phase { return cmp.Or(move.Status.Phase, ap
 func Claims(move *api.VolumeMove) string {
 	claims := slices.Clone(move.Spec.Claims)
 	for _, v := range move.Status.Volumes {
-		if v.Reason != "" {
+		if !slices.Contains(claims, v.Claim) {
 			claims = append(claims, v.Claim)
 		}
 	}
@@ -47,12 +48,22 @@ func keepsAfterFailure(move *api.VolumeMove) bool {
 
 // Move is a move for a person to read.
 func Move(move *api.VolumeMove) string {
-	s := move.Status
-	route := Route(s.SourceNode, move.Spec.TargetNode)
-	var details table
+	route := Route(move.Nodes())
 	headline := fmt.Sprintf("%s: the move of %s %s", Phase(move), Claims(move), route)
-	if s.Phase == api.Succeeded && len(s.Volumes) > 0 {
+	if hasMoved(move) {
 		headline = fmt.Sprintf("Moved %s %s", Claims(move), route)
+	}
+	return describe(move, headline, nil) + howToFree(move, "")
+}
+
+func hasMoved(move *api.VolumeMove) bool {
+	return move.Status.Phase == api.Succeeded && len(move.Status.Volumes) > 0
+}
+
+// describe takes the first rows of its table.
+func describe(move *api.VolumeMove, headline string, details table) string {
+	s := move.Status
+	if hasMoved(move) {
 		describeSuccess(&details, move)
 	} else if !s.Phase.Ended() {
 		describeProgress(&details, move)
@@ -72,7 +83,7 @@ func Move(move *api.VolumeMove) string {
 		details.field("Cleanup", c.Message)
 	}
 	toChange := describeManifests(s.Volumes) + changesToKeep(move) + pausesToEnd(move)
-	return text.Safe(headline) + "\n" + details.String() + toChange + howToFree(move)
+	return text.Safe(headline) + "\n" + details.String() + toChange
 }
 
 func describeRepin(r api.Repin) string {
@@ -141,9 +152,11 @@ func describeManifests(volumes []api.MovedVolume) string {
 	return out.String()
 }
 
-func howToFree(move *api.VolumeMove) string {
-	command := "  mover-ctl transfer cleanup " + move.Name + "\n"
+func howToFree(move *api.VolumeMove, flags string) string {
+	command := "  mover-ctl transfer cleanup " + move.Name + flags + "\n"
 	switch {
+	case move.KeepsOldCopy() && move.Receives():
+		return paragraph("", Replaced(move)+" To delete it:") + command
 	case move.KeepsOldCopy():
 		return "The old copy is still on " + move.Status.SourceNode + ". To free it:\n" + command
 	case keepsAfterFailure(move):
@@ -153,8 +166,12 @@ func howToFree(move *api.VolumeMove) string {
 }
 
 // HowToWatch ends a sentence about a move that goes on.
-func HowToWatch(move *api.VolumeMove) string {
-	return ". To watch it:\n  mover-ctl transfer status " + move.Name + " --watch\n"
+func HowToWatch(move *api.VolumeMove, flags string) string {
+	purpose := ". To watch it:"
+	if pair := cluster.PairOf(move); pair != nil && pair.Relay {
+		purpose = ". It gets on only while a command relays it:"
+	}
+	return purpose + "\n  mover-ctl transfer status " + move.Name + " --watch" + text.Safe(flags) + "\n"
 }
 
 // MoveView is the progress of a move.
@@ -221,7 +238,7 @@ func describeSuccess(details *table, move *api.VolumeMove) {
 	for _, pod := range s.Pods {
 		details.field("Pod", pod+" runs on "+where)
 	}
-	if s.Downtime != nil && len(s.Pods) > 0 {
+	if s.Downtime != nil && len(s.Pods) > 0 && !move.Departs() {
 		details.field("Downtime", text.Duration(s.Downtime.Round(100*time.Millisecond))+describeTimeline(s.Timeline))
 	}
 	for _, r := range s.Repins {

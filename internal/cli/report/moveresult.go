@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"volume-mover/internal/api"
+	"volume-mover/internal/cli/cluster"
 	"volume-mover/internal/oldcopy"
 	"volume-mover/internal/problem"
 )
@@ -46,6 +47,7 @@ type MoveResult struct {
 	Warnings                []string       `json:"warnings,omitempty"`
 	Pauses                  []api.Pause    `json:"pauses,omitempty"`
 	Notes                   []string       `json:"notes,omitempty"`
+	Pair                    *cluster.Pair  `json:"pair,omitempty"`
 }
 
 // TimedStep is a part of the downtime.
@@ -75,9 +77,10 @@ type VolumeResult struct {
 // Summarise is a move for a program to read.
 func Summarise(move *api.VolumeMove) MoveResult {
 	s := move.Status
+	source, target := move.Nodes()
 	result := MoveResult{
 		Name: move.Name, Namespace: move.Spec.Namespace, Claims: move.Spec.Claims,
-		SourceNode: s.SourceNode, TargetNode: move.Spec.TargetNode,
+		SourceNode: source, TargetNode: target, Pair: cluster.PairOf(move),
 		Phase: Phase(move), Paused: move.Spec.Paused && !s.Phase.Ended(),
 		Message: s.Message, Reason: s.Reason, Problems: s.Problems, Since: s.Since,
 		LastError: s.LastError, Warnings: s.Warnings, Pods: s.Pods,

@@ -13,6 +13,9 @@ import (
 var rebinds = map[api.Rebind]string{
 	api.RebindSwap:     "the volume is swapped, and the claim stays",
 	api.RebindRecreate: "the claim is deleted, and created again with its metadata",
+	api.RebindCreate:   "the claim is created",
+	api.RebindLeave:    "the claim stays Lost, so that nothing starts on the old data",
+	api.RebindGiveBack: "the claim keeps its volume",
 }
 
 // Plan is what --dry-run prints of a move.
@@ -22,22 +25,32 @@ func Plan(p cluster.Plan) string {
 	}
 	var out strings.Builder
 	route := Route(p.SourceNode, p.TargetNode)
-	fmt.Fprintf(&out, "Plan for a move in %s, %s. Nothing has been changed.\n", p.Namespace, route)
+	kind := "move"
+	if p.Pair != nil {
+		route = fmt.Sprintf("from %s%s to namespace %s on %s%s",
+			p.SourceNode, p.Places.Own, p.Pair.Namespace, p.TargetNode, p.Places.Partners)
+		kind = kindOf(p.Pair)
+	}
+	fmt.Fprintf(&out, "Plan for a %s in %s, %s. Nothing has been changed.\n", kind, p.Namespace, text.Safe(route))
 	for _, v := range p.Volumes {
 		var details table
 		details.field("Why", v.Reason)
 		details.field("From", v.Source())
-		details.field("To", destinationOf(v.VolumePlan))
+		arrival := *cmp.Or(v.Arrival, &v)
+		details.field("To", destinationOf(arrival.VolumePlan))
 		if v.Bytes != nil {
 			details.field("Data", text.Count(*v.Files, "file")+", "+text.Bytes(*v.Bytes))
 		}
-		if v.FreeBytes != nil {
-			details.field("Free there", text.Bytes(*v.FreeBytes))
+		if arrival.FreeBytes != nil {
+			details.field("Free there", text.Bytes(*arrival.FreeBytes))
 		}
 		details.field("Rebind", rebinds[v.Rebind])
+		if v.Arrival != nil {
+			details.field("New claim", describeArrival(arrival.VolumePlan))
+		}
 		fmt.Fprintf(&out, "Claim %s\n%s", v.Claim, details)
 	}
-	fmt.Fprintf(&out, "Pods that restart: %s\n", cmp.Or(strings.Join(p.Pods, ", "), "none"))
+	out.WriteString(describePods(p))
 	for _, r := range p.Repins {
 		fmt.Fprintf(&out, "Repin %s\n", describeRepin(r))
 	}
@@ -45,6 +58,30 @@ func Plan(p cluster.Plan) string {
 		out.WriteString(paragraph("Warning: ", warning+"."))
 	}
 	return out.String()
+}
+
+func describeArrival(v api.VolumePlan) string {
+	if v.Held() {
+		return v.Claim + ", whose data is put aside until a cleanup"
+	}
+	return v.Claim
+}
+
+func describePods(p cluster.Plan) string {
+	line := func(what string, pods []string) string {
+		return "Pods that " + what + ": " + cmp.Or(strings.Join(pods, ", "), "none") + "\n"
+	}
+	if p.Pair == nil {
+		return line("restart", p.Pods)
+	}
+	here := line("stop for good", p.Pods)
+	if p.Pair.Clone {
+		here = line("restart", p.Pods)
+	}
+	if len(p.Pair.Pods) == 0 {
+		return here
+	}
+	return here + line("restart there", p.Pair.Pods)
 }
 
 func destinationOf(v api.VolumePlan) string {
@@ -67,8 +104,15 @@ func Launch(l cluster.Launch) []string {
 	if l.Attached {
 		return []string{"Attached to " + move.Name + ", which keeps the options that it was started with."}
 	}
-	route := Route(l.Plan.SourceNode, move.Spec.TargetNode)
-	lines := []string{fmt.Sprintf("Moving %s %s, as %s.", Claims(move), route, move.Name)}
+	verb := "Moving"
+	what := Claims(move) + " " + Route(l.Plan.SourceNode, move.Spec.TargetNode)
+	if move.Paired() {
+		what = journey(move, l.Plan.Places)
+	}
+	if move.Clones() {
+		verb = "Cloning"
+	}
+	lines := []string{fmt.Sprintf("%s %s, as %s.", verb, what, move.Name)}
 	for _, v := range l.Plan.Volumes {
 		if v.Reason != "" {
 			lines = append(lines, fmt.Sprintf("Claim %s moves too: %s.", v.Claim, v.Reason))

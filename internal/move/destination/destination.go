@@ -43,6 +43,8 @@ func Of(v scope.Volume) Destination {
 		return readyMade{common{v}}
 	case api.OriginOldCopy:
 		return oldCopy{common{v}}
+	case api.OriginPartner:
+		return partner{}
 	}
 	return provisioned{common{v}}
 }
@@ -75,7 +77,7 @@ func (c common) ownPolicy() (corev1.PersistentVolumeReclaimPolicy, error) {
 
 // bindIfRecreated binds the temporary claim where rebind needs one to take the volume from.
 func (c common) bindIfRecreated(ctx context.Context) error {
-	if !c.Recreates() {
+	if !c.MakesClaim() {
 		return nil
 	}
 	pending := c.Move.ClaimVolume(ctx, c.TempName, c.NewVolume)

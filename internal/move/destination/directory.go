@@ -58,7 +58,7 @@ func volumeOfDirectory(
 	} else {
 		pv.Spec.Local = &corev1.LocalVolumeSource{Path: v.TargetPath}
 	}
-	if !v.Recreates() { // a swap lays these over the old ones, by which a provisioner may find the node
+	if !v.MakesClaim() { // a swap lays these over the old ones, by which a provisioner may find the node
 		pv.Labels = retargeted(old.Labels, source, target.Name)
 		pv.Annotations = retargeted(old.Annotations, source, target.Name)
 	}

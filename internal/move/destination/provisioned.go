@@ -2,7 +2,6 @@ package destination
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -50,7 +49,7 @@ func (p provisioned) Acquire(ctx context.Context) error {
 		return err
 	}
 	p.ProvisionedAt = &pv.CreationTimestamp
-	if p.Recreates() && p.NewVolumeBefore == nil { // its own policy is journalled before it is changed
+	if p.MakesClaim() && p.NewVolumeBefore == nil { // its own policy is journalled before it is changed
 		if p.NewVolumeBefore, err = scope.Snapshot(pv); err != nil {
 			return err
 		}
@@ -73,38 +72,37 @@ func (p provisioned) awaitProvisioner() error {
 }
 
 func (p provisioned) createClaim(ctx context.Context) error {
-	source := &corev1.PersistentVolume{}
-	if err := p.Move.API.Get(ctx, client.ObjectKey{Name: p.Binding().Volume}, source); err != nil {
+	own, source, err := p.model(ctx)
+	if err != nil {
 		return err
 	}
 	claim := p.Move.ClaimLike(p.TempName, source)
-	if p.Recreates() {
+	if p.MakesClaim() {
 		p.Reshape(&claim.Spec, source.Spec.StorageClassName)
 	}
-	own := &corev1.PersistentVolumeClaim{}
-	if err := p.Move.API.Get(ctx, client.ObjectKey{Namespace: p.Move.Spec.Namespace, Name: p.Claim}, own); err != nil {
-		return err
-	}
 	own = rebind.Successor(own)
-	claim.Labels = labels.Merge(forProvisioner(own.Labels), claim.Labels)
-	claim.Annotations = forProvisioner(own.Annotations)
+	claim.Labels = labels.Merge(facts.Unowned(own.Labels), claim.Labels) // a provisioner may take settings from them
+	claim.Annotations = facts.Unowned(own.Annotations)
 	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, volumehelpers.AnnSelectedNode, p.Move.Spec.TargetNode)
 	return p.Move.API.Create(ctx, claim)
 }
 
-// ownersMarks begin the keys by which another tool would take a temporary claim for its own, to prune or to fill.
-var ownersMarks = []string{
-	"app.kubernetes.io/instance", "applyset.kubernetes.io/", "argocd.argoproj.io/", "cdi.kubevirt.io/",
-	"kapp.k14s.io/", "kustomize.toolkit.fluxcd.io/", corev1.LastAppliedConfigAnnotation,
-}
-
-// forProvisioner is a claim's labels or annotations, from which a provisioner may take its settings.
-func forProvisioner(metadata map[string]string) map[string]string {
-	kept := maps.Clone(metadata)
-	maps.DeleteFunc(kept, func(key, _ string) bool {
-		return slices.ContainsFunc(ownersMarks, func(mark string) bool { return strings.HasPrefix(key, mark) })
-	})
-	return kept
+// model is the claim and the volume after which the temporary claim is made.
+func (p provisioned) model(ctx context.Context) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume, error) {
+	if !p.Held() {
+		claim, err := scope.Recall[corev1.PersistentVolumeClaim](p.NewClaim)
+		if err != nil {
+			return nil, nil, err
+		}
+		pv, err := p.Before()
+		return claim, pv, err
+	}
+	pv := &corev1.PersistentVolume{}
+	if err := p.Move.API.Get(ctx, client.ObjectKey{Name: p.Binding().Volume}, pv); err != nil {
+		return nil, nil, err
+	}
+	claim := &corev1.PersistentVolumeClaim{}
+	return claim, pv, p.Move.API.Get(ctx, client.ObjectKey{Namespace: p.Move.Spec.Namespace, Name: p.Claim}, claim)
 }
 
 // accept journals what the provisioner has made, and refuses what will not do.
@@ -134,7 +132,7 @@ func judgeProvisioned(
 		return problem.New(problem.WrongVolumeProvisioned, problem.Class(class),
 			"StorageClass %s did not provision its volume on %s", class, target).
 			WithRemedy("check its provisioner's settings for that node, or give --to-path")
-	case v.TargetPath == "" && (v.TargetMount == "" || !v.Recreates()):
+	case v.TargetPath == "" && (v.TargetMount == "" || !v.MakesClaim()):
 		return problem.New(problem.WrongVolumeProvisioned, problem.Class(class),
 			"StorageClass %s provisioned a kind of volume that this move cannot use", class).
 			WithRemedy("give another --storage-class")

@@ -65,6 +65,7 @@ func (c common) borrow(ctx context.Context) error {
 	rebind.ClearLock(pv)
 	delete(pv.Labels, api.MoveLabel)
 	delete(pv.Annotations, api.OverwrittenAnnotation)
+	delete(pv.Annotations, api.LeftForAnnotation)
 	pv.Spec.ClaimRef = rebind.Reservation(api.Namespace, c.TempName)
 	pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain
 	if err := c.Move.API.Update(ctx, pv); err != nil {

@@ -66,9 +66,9 @@ func Withdraw(ctx context.Context, m *scope.Move) error {
 	return deleteTransfers(ctx, m, func(t *api.Transfer) bool { return t.Spec.Erase != "" })
 }
 
-// ForgetTransfers deletes all of a move's orders, and with them the agents' checkpoints, but no data.
+// ForgetTransfers deletes a move's orders about directories, and with them the agents' checkpoints, but no data.
 func ForgetTransfers(ctx context.Context, m *scope.Move) error {
-	return deleteTransfers(ctx, m, func(*api.Transfer) bool { return true })
+	return deleteTransfers(ctx, m, func(t *api.Transfer) bool { return t.Spec.Letter == nil })
 }
 
 func deleteTransfers(ctx context.Context, m *scope.Move, matches func(*api.Transfer) bool) error {

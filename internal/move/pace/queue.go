@@ -25,7 +25,7 @@ func QueuedToProvision(m *api.VolumeMove, moves []api.VolumeMove, now time.Time)
 	for i := range moves {
 		other := &moves[i]
 		queued := other.Status.Step == api.StepLock && other.Status.Reason == problem.Queued && earlier(other, m)
-		rival := other.Name != m.Name && other.Spec.TargetNode == m.Spec.TargetNode
+		rival := other.Name != m.Name && other.Spec.TargetNode == m.Spec.TargetNode && !other.PartnerOf(m)
 		if rival && (queued || other.Status.Step == api.StepProvision || checkingPlace(other, now)) {
 			ahead++
 		}
@@ -111,7 +111,10 @@ func erasing(m *api.VolumeMove) bool {
 
 // OnItsWay reports whether a cutover that waits for this reason is about to begin.
 func OnItsWay(reason problem.Reason) bool {
-	return reason == problem.AwaitingAgent || reason == problem.PullingImages || reason == problem.HookRunning
+	brief := []problem.Reason{
+		problem.AwaitingAgent, problem.PullingImages, problem.HookRunning, problem.AwaitingPartner,
+	}
+	return slices.Contains(brief, reason)
 }
 
 // inLine reports whether a move waits for its turn to cut over, or is rehearsing and has not been for long.

@@ -34,7 +34,7 @@ type kubeletMount struct {
 func (kubeletMount) Mounted() bool { return true }
 
 func (k kubeletMount) Beside(ctx context.Context) (string, error) {
-	pods, err := k.v.Move.Pods(ctx)
+	pods, err := k.v.Move.AllPods(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -147,26 +147,11 @@ func (k kubeletMount) createPod(ctx context.Context) error {
 	return k.v.Move.API.Create(ctx, pod)
 }
 
-// mountPod uses the image of the node's agent, which the node is known to have.
-// It has no fsGroup, so the kubelet changes nothing in the volume.
 func mountPod(agent *corev1.PodSpec, claim string) corev1.PodSpec {
-	return corev1.PodSpec{
-		NodeName:                      agent.NodeName,
-		Tolerations:                   []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-		PriorityClassName:             agent.PriorityClassName,
-		ImagePullSecrets:              agent.ImagePullSecrets,
-		AutomountServiceAccountToken:  new(false),
-		TerminationGracePeriodSeconds: new(int64(1)),
-		Containers: []corev1.Container{{
-			Name:            "hold",
-			Image:           agent.Containers[0].Image,
-			ImagePullPolicy: agent.Containers[0].ImagePullPolicy,
-			Command:         []string{"/usr/local/bin/mover-ctl", "hold"},
-			VolumeMounts:    []corev1.VolumeMount{{Name: "held", MountPath: "/held", ReadOnly: true}},
-			SecurityContext: objects.Powerless(),
-		}},
-		Volumes: []corev1.Volume{{Name: "held", VolumeSource: corev1.VolumeSource{
-			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim},
-		}}},
-	}
+	spec := objects.Holding(agent, claim)
+	spec.NodeName = agent.NodeName
+	spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	spec.PriorityClassName = agent.PriorityClassName
+	spec.ImagePullSecrets = agent.ImagePullSecrets
+	return spec
 }

@@ -76,10 +76,33 @@ func (m *Move) Owned(name string) metav1.ObjectMeta {
 	return metadata
 }
 
-// Pods lists those that use the moving claims, or are waiting to.
+// Pods lists those that use, or are waiting to use, the claims that are fenced or have moved.
 func (m *Move) Pods(ctx context.Context) ([]corev1.Pod, error) {
+	var claims []string
+	for _, v := range m.Volumes() {
+		if v.Fences() || !v.Held() && v.OldCopy != "" {
+			claims = append(claims, v.Claim)
+		}
+	}
 	all, err := m.AllPods(ctx)
-	return facts.Users(all, m.Claims()), err
+	return facts.Users(all, claims), err
+}
+
+// EachFenced is Each, for the volumes that a cutover fences.
+func (m *Move) EachFenced(ctx context.Context, act func(context.Context, Volume) error) error {
+	return m.Each(ctx, func(ctx context.Context, v Volume) error {
+		if !v.Fences() {
+			return nil
+		}
+		return act(ctx, v)
+	})
+}
+
+// Remote is the partner's agent, as the far end of one of a pair's transfers.
+func (m *Move) Remote(purpose string) *api.Remote {
+	remote := m.Spec.Link.Remote.DeepCopy()
+	remote.ID = m.Spec.Partner.ID + "-" + purpose
+	return remote
 }
 
 // Claims names those that move.

@@ -25,6 +25,9 @@ type Volume struct {
 // Object names the claim.
 func (v Volume) Object() problem.Object { return problem.Claim(v.Move.Spec.Namespace, v.Claim) }
 
+// Fences reports whether a cutover takes the claim's volume from it.
+func (v Volume) Fences() bool { return v.Held() && !v.Move.StopsNothing() }
+
 // Binding is the claim and the volume that the move began with.
 func (v Volume) Binding() rebind.Binding {
 	return rebind.Binding{
@@ -53,6 +56,8 @@ func (v Volume) Explain(err error) error {
 		return problem.New(problem.ClaimGone, v.Object(), "%v", err)
 	case errors.Is(err, rebind.ErrVolumeChanged):
 		return problem.New(problem.VolumeChanged, v.Object(), "%v", err)
+	case errors.Is(err, rebind.ErrNameTaken):
+		return problem.New(problem.ClaimExists, v.Object(), "%v", err).WithRemedy("move again, with --replace")
 	case errors.Is(err, rebind.ErrFenceLifted):
 		return problem.New(problem.FenceLifted, v.Object(), "%v", err)
 	}
@@ -98,8 +103,10 @@ func (v Volume) EraseOrder(side api.Side) string { return v.TempName + "-erase-"
 // Comparison names the Transfer by which the claim's two copies are compared.
 func (v Volume) Comparison() string { return v.TempName + "-compare" }
 
-// Written reports whether an agent is known to have begun on the copy.
-func (v Volume) Written() bool { return !v.CopyErased && (v.CopyPin != "" || v.Result != nil) }
+// Written reports whether an agent is known to have begun to write to the new volume.
+func (v Volume) Written() bool {
+	return !v.Move.Sends() && !v.CopyErased && (v.CopyPin != "" || v.Result != nil)
+}
 
 // PinOfCopy identifies the new directory, if that is known.
 func (v Volume) PinOfCopy() string { return cmp.Or(v.CopyPin, v.TargetPin) }

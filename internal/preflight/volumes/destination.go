@@ -44,8 +44,7 @@ func (s *selector) chooseDestination(v *Volume, to api.Storage) *problem.Problem
 	case to.Volume != "":
 		return s.toVolume(v, to.Volume)
 	case class == nil && otherClass:
-		return v.Refusal(problem.ClassNotFound, "cannot have the StorageClass %q, since there is none", v.StorageClass).
-			WithRemedy("see `kubectl get storageclass`")
+		return v.noSuchClass()
 	case to.Path != "":
 		return s.toDirectory(v, path.Clean(to.Path))
 	case provisions(class) && (otherClass || s.provisioned(v) || v.SourceMount != ""):
@@ -55,6 +54,15 @@ func (s *selector) chooseDestination(v *Volume, to api.Storage) *problem.Problem
 	case v.SourcePath != "":
 		return s.toDirectory(v, v.SourcePath)
 	}
+	return v.noDestination()
+}
+
+func (v *Volume) noSuchClass() *problem.Problem {
+	return v.Refusal(problem.ClassNotFound, "cannot have the StorageClass %q, since there is none", v.StorageClass).
+		WithRemedy("see `kubectl get storageclass`")
+}
+
+func (v *Volume) noDestination() *problem.Problem {
 	return v.Refusal(problem.NoDestination, "has no StorageClass that could make it a new volume").
 		WithRemedy("give --storage-class, --to-volume or --to-path")
 }

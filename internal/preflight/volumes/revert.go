@@ -36,19 +36,41 @@ func (r Revert) OldCopy(v *Volume) (oldcopy.Copy, *problem.Problem) {
 		return old, v.Refusal(problem.OldCopyGone, "was not moved by %s, so it has no old copy", r.Reverted.Name).
 			WithRemedy("move it back with `mover-ctl transfer start`")
 	}
-	if old.BelongsTo(v.PVC) {
+	if belongs(old, v) {
 		old.Volume = facts.Find(r.Cluster.Volumes, old.Journal.OldVolume)
 	}
 	return old, nil
 }
 
+// belongs also holds for the old copy of a claim that its owner has deleted, as is usual once the data has left.
+func belongs(old oldcopy.Copy, v *Volume) bool {
+	return old.BelongsTo(v.PVC) || old.Journal.Rebind == api.RebindLeave && v.PVC.UID == ""
+}
+
+// checkKind keeps a revert from writing over data that is nowhere else, and half of a pair from going back alone.
+func (r Revert) checkKind(v *Volume) *problem.Problem {
+	reverted := r.Reverted
+	switch {
+	case r.Move.Paired() && reverted.Paired() && r.Move.Sends() != reverted.Sends():
+	case !r.Move.Paired() && !reverted.Paired():
+	case !r.Move.Paired() && reverted.Receives() && reverted.Spec.Partner.Clone && r.Move.Spec.DiscardNewWrites:
+	default:
+		return v.Refusal(problem.PairInvalid, "cannot go back in this way").
+			WithRemedy("run `mover-ctl transfer revert %s`", reverted.Name)
+	}
+	return nil
+}
+
 // Storage names the old copy's volume. It asks for nothing if the claim is back already.
 func (r Revert) Storage(v *Volume, node string) (api.Storage, *problem.Problem) {
 	old, trouble := r.OldCopy(v)
+	if trouble == nil {
+		trouble = r.checkKind(v)
+	}
 	if trouble != nil {
 		return api.Storage{}, trouble
 	}
-	if old.State() == api.OldCopyInUse && node == r.Move.Spec.TargetNode {
+	if old.State() == api.OldCopyInUse && node == r.Move.Spec.TargetNode && !r.Move.Paired() {
 		return api.Storage{}, nil
 	}
 	if trouble := old.CannotUpdate(); trouble != nil {

@@ -52,19 +52,44 @@ func Select(f *findings.Findings, cluster *facts.Cluster, move *api.VolumeMove, 
 	for i := range move.Status.Volumes {
 		s.resume(&move.Status.Volumes[i])
 	}
-	for _, name := range slices.Sorted(slices.Values(move.Spec.Claims)) {
-		s.consider(name, "")
+	if move.Paired() {
+		s.selectPaired()
+	} else {
+		s.selectNamed()
 	}
-	s.includeOtherClaims()
-	s.reportShared()
 	// Moves that overlap then lock their volumes in the same order, and one wins.
 	slices.SortFunc(s.Selection.Volumes, func(a, b Volume) int { return cmp.Compare(a.Claim, b.Claim) })
 	return s.Selection
 }
 
+func (s *selector) selectNamed() {
+	for _, name := range slices.Sorted(slices.Values(s.move.Spec.Claims)) {
+		s.consider(name, "", s.plan)
+	}
+	s.includeOtherClaims()
+	s.reportShared()
+}
+
+// selectPaired adds no claim, since both halves have to know them all.
+func (s *selector) selectPaired() {
+	for _, paired := range s.move.Spec.Partner.Claims {
+		switch {
+		case s.move.Sends():
+			s.consider(paired.Here, paired.Reason, s.planLeaving)
+		case !s.seen[paired.Here]:
+			s.Refuse(s.arrive(paired))
+		}
+	}
+	s.SourceNode = cmp.Or(s.SourceNode, s.move.Spec.TargetNode)
+}
+
 // resume selects a claim of the journal, and checks that it is still where it was.
 func (s *selector) resume(journal *api.MovedVolume) {
 	s.seen[journal.Claim] = true
+	if !journal.Held() {
+		s.resumeCreated(journal)
+		return
+	}
 	v, trouble := open(s.Cluster, s.move, journal.Claim)
 	v.VolumePlan = journal.VolumePlan
 	if trouble == nil {
@@ -84,7 +109,7 @@ func (s *selector) checkStillOnSource(v *Volume) *problem.Problem {
 }
 
 // consider selects a claim, if it has to move. One that was not named comes with a reason.
-func (s *selector) consider(name, reason string) {
+func (s *selector) consider(name, reason string, plan func(*Volume) *problem.Problem) {
 	if s.seen[name] {
 		return
 	}
@@ -92,7 +117,7 @@ func (s *selector) consider(name, reason string) {
 	v, trouble := open(s.Cluster, s.move, name)
 	v.Reason = reason
 	if trouble == nil {
-		trouble = s.plan(&v)
+		trouble = plan(&v)
 	}
 	s.Refuse(trouble)
 }
@@ -117,15 +142,20 @@ func (s *selector) plan(v *Volume) *problem.Problem {
 	if trouble := s.checkMovable(v, node); trouble != nil {
 		return trouble
 	}
+	s.selectWith(v, node, to)
+	return nil
+}
+
+// selectWith takes a claim that has been resolved, and has to leave the volume that it has on a node.
+func (s *selector) selectWith(v *Volume, node string, to api.Storage) {
 	s.SourceNode = node
-	trouble = s.chooseDestination(v, to)
+	trouble := s.chooseDestination(v, to)
 	v.nowhereToGo = trouble != nil
 	s.Refuse(trouble)
 	s.chooseRebind(v)
 	s.chooseDeleter(v)
 	s.checkAffinity(v)
 	s.Selection.Volumes = append(s.Selection.Volumes, *v)
-	return nil
 }
 
 func (s *selector) checkMovable(v *Volume, node string) *problem.Problem {
@@ -159,7 +189,7 @@ func (s *selector) includeOtherClaims() {
 		for j := range pods {
 			for _, name := range facts.ClaimsOf(&pods[j]) {
 				if !s.seen[name] && s.LacksOn(s.target, name) {
-					s.consider(name, fmt.Sprintf("pod %s uses it together with %s", pods[j].Name, moving))
+					s.consider(name, fmt.Sprintf("pod %s uses it together with %s", pods[j].Name, moving), s.plan)
 				}
 			}
 		}

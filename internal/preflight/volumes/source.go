@@ -19,6 +19,9 @@ func open(cluster *facts.Cluster, move *api.VolumeMove, name string) (Volume, *p
 			WithRemedy("see `kubectl get pvc -A`, and choose the namespace with -n")
 	}
 	v.PV = facts.Find(cluster.Volumes, v.PVC.Spec.VolumeName)
+	if v.PV != nil && v.PV.Annotations[api.LeftForAnnotation] != "" && v.PVC.Status.Phase == corev1.ClaimLost {
+		return v, lostClaim(cluster, v.PVC)
+	}
 	if trouble := v.checkBinding(move); trouble != nil {
 		return v, trouble
 	}

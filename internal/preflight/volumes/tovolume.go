@@ -40,7 +40,10 @@ func (s *selector) toVolume(v *Volume, name string) *problem.Problem {
 // isOldCopy reports whether a volume is an old copy of this very claim, that can go back into use.
 func (s *selector) isOldCopy(pv *corev1.PersistentVolume, v *Volume) bool {
 	old, found := oldcopy.Of(pv, s.Moves)
-	return found && old.BelongsTo(v.PVC) && old.CannotUpdate() == nil
+	if found && (old.Keeper.Paired() || s.move.Paired()) && s.move.Spec.Reverts != old.Keeper.Name {
+		return false // it may be other data than the claim is to have
+	}
+	return found && belongs(old, v) && old.CannotUpdate() == nil
 }
 
 func (s *selector) checkBorrowed(v *Volume, pv *corev1.PersistentVolume) *problem.Problem {

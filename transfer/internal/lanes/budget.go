@@ -31,6 +31,10 @@ const (
 	lossPackets = 300
 	lossMemory  = 12
 
+	// tunnelQueue is the target in a tunnel. Its processes delay packets by tens of milliseconds when they are
+	// busy, and its own TCP gives way to other flows.
+	tunnelQueue = 150 * time.Millisecond
+
 	// startOverAfter is how long a queue may stand before it is taken for a longer route.
 	startOverAfter = 20 * time.Second
 )
@@ -54,6 +58,7 @@ type budget struct {
 	boost     float64       // see mostBoost
 	base, rtt time.Duration // the round trip of the empty link, and the latest
 	queuedFor time.Duration
+	tunnelled bool
 
 	losing sample // the ticks of the next loss rate, added up; its time starts below 0 after a cut
 	losses []float64
@@ -67,6 +72,9 @@ func (b *budget) isShort() bool { return b.base < shortLink }
 
 // target is the queue to aim for: enough to keep the link busy through jitter.
 func (b *budget) target() time.Duration {
+	if b.tunnelled {
+		return tunnelQueue
+	}
 	return min(max(b.base/10, 5*time.Millisecond), 20*time.Millisecond)
 }
 
@@ -108,7 +116,9 @@ func (b *budget) heedDelay(s sample) {
 	switch {
 	case b.isShort():
 	case b.queuedFor > startOverAfter:
+		tunnelled := b.tunnelled
 		*b = newBudget(min(b.rate()/2, firstRate), s.rtt)
+		b.tunnelled = tunnelled
 	case queue < target/2 && used:
 		b.steady *= math.Pow(1+b.boost, trips)
 		b.boost = min(b.boost*math.Pow(boostGrowth, trips), mostBoost)

@@ -60,6 +60,9 @@ func (e *Endpoint) reach(
 		const remedy = "check that the agent runs and that no firewall drops that port"
 		return nil, 0, fmt.Errorf("no answer from %s over UDP; %s", strings.Join(addresses, " or "), remedy)
 	}
+	if errors.Is(err, ErrWrongKey) { // without the number of a TLS alert
+		err = ErrWrongKey
+	}
 	if err != nil {
 		return nil, 0, fmt.Errorf("connect to %s: %w", strings.Join(addresses, " or "), err)
 	}

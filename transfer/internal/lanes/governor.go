@@ -6,11 +6,16 @@ const (
 	maxLanes = 256
 	// On a short link the CPU is the limit, and a few lanes spread the work best.
 	shortLinkLanes = 4
+	// A tunnel loses nothing, so its lanes' windows grow, and more lanes would only make for smaller writes.
+	tunnelLanes = 8
 	// quic-go refuses connections past an accept queue of 32, so they are dialled in waves.
 	dialWave   = 16
 	governTick = 25 * time.Millisecond
 	// headroom is how far the lanes' congestion windows should exceed what is to be in flight.
 	headroom = 1.6
+	// firstWindow is a little less than a new lane sends in its first round
+	// trip. More lanes would not hasten so little.
+	firstWindow = 32 << 10
 
 	// packetHeaders is what IPv4 and UDP add to a QUIC packet, and ipv6Extra what IPv6 adds to that.
 	packetHeaders = 28
@@ -25,15 +30,18 @@ type demand struct {
 	conditions     // with the pipe's part of the rate
 	open       int // lanes
 	windows    int // their congestion windows, added up
+	waiting    int // bytes that no lane has taken yet
 }
 
 // laneCount is for a pipe with data waiting. The budget sets the rate; the
 // lanes only have to be enough that QUIC's own control allows it.
 func laneCount(wanted int, d demand) int {
 	switch {
+	case d.tunnelled:
+		return max(wanted, tunnelLanes, headStart(d.base))
 	case d.base < shortLink:
 		return max(wanted, shortLinkLanes)
-	case d.open < wanted || float64(d.windows) >= headroom*d.rate*d.rtt.Seconds():
+	case d.waiting <= firstWindow || d.open < wanted || float64(d.windows) >= headroom*d.rate*d.rtt.Seconds():
 		return wanted
 	}
 	return min(max(2*wanted, headStart(d.base)), maxLanes)
@@ -97,7 +105,7 @@ func (p *Pipe) forgetIdleTraffic() {
 func (p *Pipe) tick() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	d := demand{open: len(p.lanes)}
+	d := demand{open: len(p.lanes), waiting: p.out.unsent}
 	var wire int64
 	for _, l := range p.lanes {
 		before := l.refresh()
@@ -117,7 +125,7 @@ func (p *Pipe) tick() bool {
 	p.linkRate = d.rate
 	p.patience = max(3*d.rtt, 200*time.Millisecond)
 	d.rate = least(p.limit, d.rate/float64(max(d.senders, 1)))
-	if p.out.unsent > 0 {
+	if d.waiting > 0 {
 		p.setWanted(laneCount(p.wanted, d))
 	}
 	p.canDispatch.Signal() // a segment may have become overdue

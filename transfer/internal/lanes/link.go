@@ -99,6 +99,7 @@ func (e *Endpoint) leaveLink(p *Pipe) {
 type conditions struct {
 	rate      float64 // bytes a second, or 0 on a short link
 	settled   bool
+	tunnelled bool
 	senders   int
 	base, rtt time.Duration
 }
@@ -106,7 +107,8 @@ type conditions struct {
 func (k *link) conditions() conditions {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return conditions{k.budget.rate(), k.budget.settled(), len(k.limits), k.budget.base, k.budget.rtt}
+	b := &k.budget
+	return conditions{b.rate(), b.settled(), b.tunnelled, len(k.limits), b.base, b.rtt}
 }
 
 // observe adds what one pipe has seen since it last reported.
@@ -158,4 +160,11 @@ func (k *link) charge(p *Pipe, now time.Time, bytes int) time.Duration {
 		pause = max(pause, k.limited.charge(now, bytes))
 	}
 	return pause
+}
+
+// NoteTunnel says that the pipe's packets travel in a TCP stream.
+func (p *Pipe) NoteTunnel() {
+	p.link.mu.Lock()
+	defer p.link.mu.Unlock()
+	p.link.budget.tunnelled = true
 }

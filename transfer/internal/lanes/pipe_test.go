@@ -137,6 +137,7 @@ func TestSessionsPastTheLimitAreRefused(t *testing.T) {
 func TestLaneCount(t *testing.T) {
 	lan := conditions{base: time.Millisecond / 5, rtt: 9 * time.Millisecond}
 	far := conditions{rate: 25e6, base: 170 * time.Millisecond, rtt: 180 * time.Millisecond}
+	tunnel := conditions{rate: 40e6, tunnelled: true, base: 20 * time.Millisecond, rtt: 150 * time.Millisecond}
 	slow := far
 	slow.rate = 50e3
 	for name, c := range map[string]struct {
@@ -144,13 +145,15 @@ func TestLaneCount(t *testing.T) {
 		demand
 		want int
 	}{
-		"a few on a LAN":                     {1, demand{lan, 1, 38e3}, shortLinkLanes},
-		"a head start on a long link":        {1, demand{far, 1, 38e3}, 49},
-		"double while the windows are short": {64, demand{far, 64, 5e6}, 128},
-		"wait for those being dialled":       {64, demand{far, 40, 2e6}, 64},
-		"hold once the windows are enough":   {64, demand{far, 64, 8e6}, 64},
-		"no more than a low limit needs":     {1, demand{slow, 1, 38e3}, 1},
-		"never past the limit":               {200, demand{far, 200, 1e6}, maxLanes},
+		"a few on a LAN":                     {1, demand{lan, 1, 38e3, maxUnsent}, shortLinkLanes},
+		"a head start on a long link":        {1, demand{far, 1, 38e3, maxUnsent}, 49},
+		"double while the windows are short": {64, demand{far, 64, 5e6, maxUnsent}, 128},
+		"wait for those being dialled":       {64, demand{far, 40, 2e6, maxUnsent}, 64},
+		"hold once the windows are enough":   {64, demand{far, 64, 8e6, maxUnsent}, 64},
+		"no more than a low limit needs":     {1, demand{slow, 1, 38e3, maxUnsent}, 1},
+		"none for a small message":           {1, demand{far, 1, 38e3, 200}, 1},
+		"no doubling in a tunnel":            {8, demand{tunnel, 8, 1e6, maxUnsent}, tunnelLanes},
+		"never past the limit":               {200, demand{far, 200, 1e6, maxUnsent}, maxLanes},
 	} {
 		if got := laneCount(c.wanted, c.demand); got != c.want {
 			t.Errorf("%s: %d lanes, not %d", name, got, c.want)

@@ -1,6 +1,9 @@
 package tree
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"strings"
+)
 
 // The attributes that hold ACLs.
 const (
@@ -17,6 +20,8 @@ type Omissions struct {
 	// PlainNFS4ACLs are those that only restate the mode. A server shows one for every file.
 	PlainNFS4ACLs       bool
 	NFS4ACLs, POSIXACLs bool
+	// Owners stands also for what only root can set, and for setuid and setgid, which would be another's.
+	Owners bool `cbor:",omitempty"`
 }
 
 func isPOSIXACL(name string) bool { return name == posixACL || name == posixDefaultACL }
@@ -26,7 +31,8 @@ func isNFS4ACL(name string) bool {
 }
 
 func (o Omissions) omitsAll(name string) bool {
-	return o.POSIXACLs && isPOSIXACL(name) || o.NFS4ACLs && isNFS4ACL(name)
+	ofRoot := strings.HasPrefix(name, "security.") || strings.HasPrefix(name, "trusted.")
+	return o.POSIXACLs && isPOSIXACL(name) || o.NFS4ACLs && isNFS4ACL(name) || o.Owners && ofRoot
 }
 
 func (o Omissions) omits(attr Xattr) bool {

@@ -194,6 +194,11 @@ func (d *Dir) statAt(fd int, name string) (Stat, error) {
 		Mounted:   raw.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0,
 		allocated: int64(raw.Blocks) * 512,
 	}
+	if d.omissions.Owners {
+		st.UID = 0
+		st.GID = 0
+		st.Mode &^= unix.S_ISUID | unix.S_ISGID
+	}
 	if dev := unix.Mkdev(raw.Dev_major, raw.Dev_minor); dev != d.rootDev {
 		st.Inode.Dev = dev
 	}

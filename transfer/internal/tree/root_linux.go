@@ -20,6 +20,8 @@ var ErrSymlink = errors.New("it is a symlink, and none is followed below a root"
 // are the administrator's and are followed; none below it is.
 type Location struct {
 	Root, Dir string
+	// Depth is how many levels Dir lies below the mount of its volume, for those who check on that.
+	Depth int
 	// Watch, if set, sees the calls of all that is opened through the location.
 	Watch *Watch
 }
