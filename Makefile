@@ -16,10 +16,10 @@ ROUNDS   ?= 200
 ACTIONS  ?= 500
 SEED     ?= 1
 FUZZTIME ?= 1m
-BENCH    ?= wan links lan release slowdisk passes neighbour scale overhead load downtime clusters tracking trackedscale
+BENCH    ?= wan links lan release slowdisk passes neighbour scale overhead load volumes downtime clusters tracking trackedscale
 
 # These groups of benchmarks need the test cluster.
-ON_CLUSTER := load downtime clusters tracking trackedscale
+ON_CLUSTER := load volumes downtime clusters tracking trackedscale
 
 # Every build uses the same settings, so that all share Go's cache.
 export CGO_ENABLED := 0

@@ -51,6 +51,7 @@ var groups = []group{
 	{"tracking", (*bench).tracking},
 	{"trackedscale", (*bench).trackedScale},
 	{"load", (*bench).load},
+	{"volumes", (*bench).inventory},
 }
 
 func main() {

@@ -28,10 +28,22 @@ groups:
         annotations:
           summary: The move {{ $labels.move }} left writes behind. Run `mover-ctl transfer status {{ $labels.move }}`.
       - alert: VolumeMoveWaitsTooLong
-        expr: max by (move, reason) (mover_move_wait_seconds{reason!~"AwaitingCutover|Paused|Queued"}) > 1800
+        expr: max by (move, reason) (mover_move_wait_seconds{reason!~"AwaitingCutover|AwaitingTurn|OutsideWindow|Paused|Queued"}) > 1800
         labels: {severity: warning}
         annotations:
           summary: The move {{ $labels.move }} waits, with the reason {{ $labels.reason }}. Run `mover-ctl doctor`.
+      - alert: NodeDrainLeftData
+        expr: max by (drained_node) (mover_drain_info{phase="Failed"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The node {{ $labels.drained_node }} must not be removed. Run `kubectl describe nodedrain {{ $labels.drained_node }}`.
+      - alert: MoveSetLeftClaims
+        expr: max by (move_set) (mover_set_info{phase="Failed"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Some claims of {{ $labels.move_set }} have not moved. Run `mover-ctl move --name {{ $labels.move_set }}`.
       - alert: VolumeMoverControllerDown
         # Only a controller lifts a fence, and the rules above need its metrics.
         expr: absent(mover_controller_info)

@@ -13,10 +13,10 @@ rules:
     resources: [volumemoves]
     verbs: [get, list, watch, create, update]
   - apiGroups: [mover.storage]
-    resources: [nodedrains]
+    resources: [movesets, nodedrains]
     verbs: [get, list, watch]
   - apiGroups: [mover.storage]
-    resources: [nodedrains/status, volumemoves/status]
+    resources: [movesets/status, nodedrains/status, volumemoves/status]
     verbs: [update]
   # A copy between nodes is cleared before it writes.
   - apiGroups: [mover.storage]

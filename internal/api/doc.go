@@ -25,8 +25,10 @@ const (
 	DefaultKeepFree = 15
 	// MoveLabel holds the name of the VolumeMove that an object belongs to.
 	MoveLabel = "mover.storage/move"
-	// DrainLabel holds the UID of the NodeDrain that made a VolumeMove.
+	// DrainLabel holds the UID of the NodeDrain or the MoveSet that made a VolumeMove.
 	DrainLabel = "mover.storage/drain"
+	// SizesLabel marks a Survey that is kept for the sizes that it has measured.
+	SizesLabel = "mover.storage/sizes"
 	// TransferLabel holds the UID of the copy that a Survey is about.
 	TransferLabel = "mover.storage/transfer"
 	// OverwrittenAnnotation names the later move that wrote to an old copy, or its keeper once a cleanup
@@ -41,6 +43,6 @@ var GroupVersion = schema.GroupVersion{Group: "mover.storage", Version: "v1alpha
 func AddToScheme(scheme *runtime.Scheme) {
 	scheme.AddKnownTypes(GroupVersion,
 		&VolumeMove{}, &VolumeMoveList{}, &Transfer{}, &TransferList{}, &MoverAgent{}, &MoverAgentList{},
-		&Survey{}, &SurveyList{}, &NodeDrain{}, &NodeDrainList{})
+		&Survey{}, &SurveyList{}, &NodeDrain{}, &NodeDrainList{}, &MoveSet{}, &MoveSetList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 }

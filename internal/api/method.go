@@ -36,6 +36,10 @@ type Method struct {
 	// +kubebuilder:validation:Enum=auto;manual
 	// +kubebuilder:default=auto
 	Cutover string `json:"cutover,omitempty"`
+	// CutoverWindow is when a cutover may run, such as "Sat 02:00-04:00 Europe/Berlin", or "any".
+	// One starts only if it is expected to end inside it.
+	// +kubebuilder:validation:MaxLength=200
+	CutoverWindow string `json:"cutoverWindow,omitempty"`
 	// MaxDowntime bounds the time from the fence to the commit. Past it, the
 	// workload returns to the source.
 	// +kubebuilder:default="5m"

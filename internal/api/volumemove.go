@@ -53,6 +53,7 @@ type VolumeMoveList struct {
 // +kubebuilder:validation:XValidation:rule="self.?discardNewWrites.orValue(false) || !self.?ifUnchanged.orValue(false)",message="ifUnchanged needs discardNewWrites"
 // +kubebuilder:validation:XValidation:rule="size(self.claims) == 1 || !self.?to.?volume.hasValue() && !self.?to.?path.hasValue()",message="to.volume and to.path are for one claim"
 // +kubebuilder:validation:XValidation:rule="!oldSelf.?cancel.orValue(false) || self.?cancel.orValue(false)",message="cancel cannot be taken back"
+// +kubebuilder:validation:XValidation:rule="has(self.cutoverWindow) || !has(oldSelf.cutoverWindow) || self.?cancel.orValue(false) || self.?cleanup.orValue(false)",message="cutoverWindow cannot be removed, but can be set to any; an older mover-ctl drops it, so upgrade that"
 // +kubebuilder:validation:XValidation:rule="has(self.partner) == has(oldSelf.partner)",message="partner cannot be changed; an older mover-ctl drops it, so upgrade that"
 // +kubebuilder:validation:XValidation:rule="has(self.partner) == has(self.link)",message="partner and link go together"
 // +kubebuilder:validation:XValidation:rule="!has(self.partner) || size(self.partner.claims) == size(self.claims) && self.partner.claims.all(c, c.here in self.claims)",message="partner.claims must have an entry for each of the claims"
@@ -103,6 +104,8 @@ type VolumeMoveSpec struct {
 	// CutoverRequests, when raised, asks for a cutover.
 	// +kubebuilder:validation:Minimum=0
 	CutoverRequests int64 `json:"cutoverRequests,omitempty"`
+	// AwaitTurn keeps a cutover from starting. A NodeDrain or a MoveSet lifts it.
+	AwaitTurn bool `json:"awaitTurn,omitempty"`
 	// Paused stops the copy for now, and keeps a cutover from starting.
 	Paused bool `json:"paused,omitempty"`
 	// Cancel undoes the move, unless it is committed.

@@ -25,6 +25,7 @@ type app struct {
 	namespaceFlag *pflag.Flag
 	format        choice
 	abroad        abroadFlags
+	allNamespaces bool
 	// shown says that a result has been printed.
 	shown bool
 }
@@ -32,7 +33,7 @@ type app struct {
 func newApp() *app {
 	return &app{
 		kubeFlags: genericclioptions.NewConfigFlags(true),
-		format:    choice{"text", []string{"text", "json", "yaml"}},
+		format:    choice{"text", []string{"text", "wide", "json", "yaml"}},
 	}
 }
 
@@ -59,18 +60,34 @@ func (a *app) run(work func(*cobra.Command, []string) error) func(*cobra.Command
 	})
 }
 
-func (a *app) scope() cluster.Scope { return cluster.Scope(*a.kubeFlags.Namespace) }
+// addAllNamespaces gives a command -A, which as in kubectl overrules -n.
+func (a *app) addAllNamespaces(cmd *cobra.Command, help string) {
+	cmd.Flags().BoolVarP(&a.allNamespaces, "all-namespaces", "A", false, help)
+}
+
+func (a *app) wide() bool { return a.format.value == "wide" }
+
+func (a *app) scope() cluster.Scope {
+	if a.allNamespaces {
+		return ""
+	}
+	return cluster.Scope(*a.kubeFlags.Namespace)
+}
 
 // checkScopeIsMeant is for the commands that act on a whole node. For the others, as for kubectl, `-n ""` is no -n.
 func (a *app) checkScopeIsMeant() error {
-	if a.namespaceFlag.Changed && a.scope() == "" {
+	if a.namespaceFlag.Changed && a.scope() == "" && !a.allNamespaces {
 		return exit.Usage("-n is empty text; is a variable unset? Leave it out to act on all namespaces")
 	}
 	return nil
 }
 
 // namespace is where the claims are that a command names: that of -n, or else the context's.
+// With -A it is "".
 func (a *app) namespace() (string, error) {
+	if a.allNamespaces {
+		return "", nil
+	}
 	namespace, _, err := a.kubeFlags.ToRawKubeConfigLoader().Namespace()
 	return namespace, err
 }

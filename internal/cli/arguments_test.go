@@ -80,3 +80,30 @@ func TestEveryHelpFitsATerminal(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatIsToMoveAsPeopleTypeIt(t *testing.T) {
+	for typed, want := range map[string]string{
+		"data": " pvc/data", "PVC/data/\n": " pvc/data", "db/data": "db pvc/data", "db/pvc/data": "db pvc/data",
+		"sts/pg": " statefulset/pg", "StatefulSets.apps/pg": " statefulset/pg", "deploy/web": " deployment/web",
+		"po/web-0": " pod/web-0", "pod": " pvc/pod", "sts/": " pvc/sts", "a/b/c": " ", "DB/data": " ", "": " ",
+	} {
+		namespace, name, err := selectedName(typed)
+		if got := namespace + " " + name; got != want || (err != nil) != (want == " ") {
+			t.Errorf("%q is %q (%v)", typed, got, err)
+		}
+	}
+}
+
+func TestADryRunTakesKubectlsValues(t *testing.T) {
+	for typed, want := range map[string]bool{
+		"true": true, "client": true, "Server\n": true, "none": false, "0": false,
+	} {
+		got := dryRunFlag(!want)
+		if err := got.Set(typed); err != nil || bool(got) != want {
+			t.Errorf("%q is %t (%v)", typed, got, err)
+		}
+	}
+	if err := new(dryRunFlag).Set("cleint"); err == nil {
+		t.Error("a slip of the finger would start a move")
+	}
+}

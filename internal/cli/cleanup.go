@@ -26,7 +26,7 @@ func (a *app) cleanupCommand() *cobra.Command {
 	var o cleanupOptions
 	var node string
 	cmd := &cobra.Command{
-		Use:   "cleanup NAME | --node NODE",
+		Use:   "cleanup NAME | CLAIM | --node NODE",
 		Short: "Delete the copies that a move left, or all old copies on a node",
 		Long: "Delete the old copy that a move left, or what a move that failed or was\n" +
 			"cancelled keeps. --node deletes the old copies of the moves that have succeeded,\n" +
@@ -57,7 +57,7 @@ func (a *app) cleanupCommand() *cobra.Command {
 }
 
 func (a *app) cleanupMove(ctx context.Context, name string, o cleanupOptions) error {
-	c, move, err := a.move(ctx, name)
+	c, move, err := a.move(ctx, name, true)
 	if err != nil {
 		return err
 	}

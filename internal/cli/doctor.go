@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"volume-mover/internal/cli/report"
 	"volume-mover/internal/doctor"
@@ -48,6 +49,11 @@ func (a *app) doctor(ctx context.Context, args []string) error {
 		return err
 	}
 	known.Drains = drains.Items
+	sets, err := c.Mover.Sets.List(ctx, metav1.ListOptions{})
+	if client.IgnoreNotFound(err) != nil { // an older release has none
+		return err
+	}
+	known.Sets = sets.Items
 	known.Pings = c.Ping(ctx, known.Questions())
 	if ctx.Err() != nil {
 		return errInterrupted

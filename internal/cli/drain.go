@@ -3,31 +3,23 @@ package cli
 import (
 	"context"
 	"errors"
-	"os"
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/cli/cluster"
-	"volume-mover/internal/cli/follow"
 	"volume-mover/internal/cli/report"
 	"volume-mover/internal/exit"
 	"volume-mover/internal/problem"
-	"volume-mover/internal/progress"
 )
-
-// maxParallel is the limit that the API server holds a NodeDrain to.
-const maxParallel = 32
 
 type drainOptions struct {
 	runFlags
+	sequenceFlags
 	targets, hostPaths []string
-	parallel           int32
-	cancel             bool
 }
 
 func (a *app) drainCommand() *cobra.Command {
@@ -51,23 +43,22 @@ func (a *app) drainCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringSliceVar(&o.targets, "to-node", nil, "a `NODE` to choose from (repeatable; default: all)")
-	flags.Int32Var(&o.parallel, "parallel", 1, "move `N` groups of claims at once")
 	flags.StringArrayVar(&o.hostPaths, "ignore-host-path", nil,
 		"a host `DIR` that holds nothing that is still needed (repeatable)")
-	flags.BoolVar(&o.cancel, "cancel", false, "undo the moves that are not committed, and the cordon")
 	o.addTo(flags)
-	cmd.MarkFlagsMutuallyExclusive("cancel", "dry-run")
+	o.addSequenceFlags(cmd, "undo the moves that are not committed, and the cordon")
+	a.addAllNamespaces(cmd, "move the claims of all namespaces, as it does without -n")
 	a.completeFlags(cmd, nodes, "to-node")
 	return cmd
 }
 
 func (o drainOptions) describe(arg string) (d *api.NodeDrain, err error) {
-	d = &api.NodeDrain{Spec: api.NodeDrainSpec{Parallel: o.parallel, Method: o.method()}}
-	d.Name, err = nodeName(arg)
+	d = &api.NodeDrain{}
+	d.Spec.Pacing, err = o.pacing(o.method(), o.targets)
 	if err != nil {
 		return nil, err
 	}
-	d.Spec.TargetNodes, err = nodeNames(o.targets)
+	d.Name, err = nodeName(arg)
 	if err != nil {
 		return nil, err
 	}
@@ -77,11 +68,7 @@ func (o drainOptions) describe(arg string) (d *api.NodeDrain, err error) {
 		}
 		d.Spec.IgnoreHostPaths = append(d.Spec.IgnoreHostPaths, path.Clean(strings.TrimRight(dir, "\r\n")))
 	}
-	d.Spec.TargetNodes = slices.Compact(slices.Sorted(slices.Values(d.Spec.TargetNodes)))
-	switch {
-	case o.parallel < 1 || o.parallel > maxParallel:
-		return nil, exit.Usage("--parallel must be from 1 to %d", maxParallel)
-	case slices.Contains(d.Spec.TargetNodes, d.Name):
+	if slices.Contains(d.Spec.TargetNodes, d.Name) {
 		return nil, exit.Usage("%s cannot be drained to itself", d.Name)
 	}
 	return d, nil
@@ -103,9 +90,12 @@ func (a *app) drain(ctx context.Context, arg string, o drainOptions) error {
 	if o.dryRun {
 		return a.rehearseDrain(ctx, c, wanted)
 	}
-	d, err := orderDrain(ctx, c, wanted, o.cancel)
+	d, err := orderDrain(ctx, c, wanted, o)
 	if err != nil {
 		return err
+	}
+	if o.pause {
+		return show(a, report.SummariseDrain(d), "Paused. To carry on:\n  "+report.DrainCommand(d)+" --resume\n")
 	}
 	if o.detach {
 		hint := "The drain goes on in the cluster. To watch it:\n  " + report.DrainCommand(d) + "\n"
@@ -118,32 +108,33 @@ func (a *app) drain(ctx context.Context, arg string, o drainOptions) error {
 	return a.showDrain(ctx, c, d, o.cancel)
 }
 
-func orderDrain(ctx context.Context, c *cluster.Client, wanted *api.NodeDrain, cancel bool) (*api.NodeDrain, error) {
-	if cancel {
-		return c.CancelDrain(ctx, wanted.Name)
+func orderDrain(ctx context.Context, c *cluster.Client, wanted *api.NodeDrain, o drainOptions) (*api.NodeDrain, error) {
+	if !o.steers() {
+		d, attached, err := c.StartDrain(ctx, wanted)
+		if !attached {
+			return d, err
+		}
+		remarkAttached("the drain of " + d.Name)
+		if o.window == "" {
+			return d, nil
+		}
 	}
-	d, attached, err := c.StartDrain(ctx, wanted)
-	if attached {
-		remark("Attached to the drain of %s, which keeps the options that it was started with.", d.Name)
-	}
-	return d, err
+	return c.SignalDrain(ctx, wanted.Name, o.signal(o.window))
 }
 
 func followDrain(ctx context.Context, c *cluster.Client, d *api.NodeDrain) (*api.NodeDrain, error) {
-	began := time.Now()
-	var news report.DrainNews
-	work := follow.Work[cluster.DrainState]{
-		Next:  c.PollDrain(d),
-		Ended: func(s cluster.DrainState) bool { return !s.Drain.UnderWay() },
-		News:  func(s cluster.DrainState) string { return news.Of(s.Drain) },
-		View: func(s cluster.DrainState) progress.View {
-			return mindController(report.DrainView(s), s.Drain.Status.Phase, began)
+	return sequenceWatch[*api.NodeDrain]{
+		next:     c.PollDrain(d),
+		standing: func(d *api.NodeDrain) *api.Standing { return &d.Status.Standing },
+		plan: func(d *api.NodeDrain) string {
+			if d.Spec.Cancel {
+				return ""
+			}
+			return report.DrainPlan(d)
 		},
-		Interrupted: problem.New(problem.Detached, problem.Drain(d.Name), "detached, and the drain goes on").
+		interrupted: problem.New(problem.Detached, problem.Drain(d.Name), "detached, and the drain goes on").
 			WithRemedy("attach with `%s`, or add --cancel to stop it", report.DrainCommand(d)),
-	}
-	state, err := work.Follow(ctx, os.Stderr, cluster.DrainState{Drain: d})
-	return state.Drain, err
+	}.follow(ctx, d)
 }
 
 // showDrain prints a drain that has ended. One that was cancelled is a failure, unless this command did it.
@@ -173,9 +164,8 @@ func (a *app) rehearseDrain(ctx context.Context, c *cluster.Client, d *api.NodeD
 }
 
 func wouldLeaveData(d *api.NodeDrain) *problem.Problem {
-	blocked := slices.ContainsFunc(d.Status.Groups, func(g api.DrainGroup) bool { return g.State == api.GroupBlocked })
 	live := slices.ContainsFunc(d.Status.Remains, func(remain api.Remain) bool { return remain.Live })
-	if !blocked && !live {
+	if !anyBlocked(d.Status.Groups) && !live {
 		return nil
 	}
 	return problem.New(problem.WouldLeaveData, problem.Node(d.Name), "live data would be left on %s", d.Name)

@@ -17,6 +17,7 @@ import (
 
 	"volume-mover/internal/exit"
 	"volume-mover/internal/text"
+	"volume-mover/internal/window"
 )
 
 // choice is a flag with a fixed set of values.
@@ -35,6 +36,45 @@ func (c *choice) Set(value string) error {
 	}
 	c.value = value
 	return nil
+}
+
+// dryRunFlag is a switch that also takes kubectl's values. Each kind of dry run asks the cluster, and changes nothing.
+type dryRunFlag bool
+
+func addDryRun(flags *pflag.FlagSet, value *bool, help string) {
+	flags.VarPF((*dryRunFlag)(value), "dry-run", "", help).NoOptDefVal = "true"
+}
+
+func (d *dryRunFlag) String() string   { return strconv.FormatBool(bool(*d)) }
+func (d *dryRunFlag) Type() string     { return "bool" }
+func (d *dryRunFlag) IsBoolFlag() bool { return true }
+
+func (d *dryRunFlag) Set(value string) error {
+	value = strings.ToLower(strings.TrimSpace(value))
+	on, err := strconv.ParseBool(value)
+	switch {
+	case value == "client" || value == "server":
+		on = true
+	case value != "none" && err != nil:
+		return errors.New("leave the value out, or choose one of client, server and none")
+	}
+	*d = dryRunFlag(on)
+	return nil
+}
+
+// windowFlag holds a cutover window that can be read.
+type windowFlag string
+
+func (w *windowFlag) String() string { return string(*w) }
+func (w *windowFlag) Type() string   { return "WINDOW" }
+
+func (w *windowFlag) Set(value string) error {
+	*w = windowFlag(strings.Join(strings.Fields(value), " "))
+	if *w == "" {
+		return errors.New("it is empty text; is a variable unset? For no window, write any")
+	}
+	_, err := window.Parse(value)
+	return err
 }
 
 // trimmed is a flag of kubectl's, without the space around its value.
@@ -183,33 +223,4 @@ func needs(names ...string) cobra.PositionalArgs {
 		}
 		return nil
 	}
-}
-
-// objectName takes a name as kubectl does: bare, or after one of its kinds and a slash.
-func objectName(arg string, kinds ...string) (string, error) {
-	arg = strings.TrimRight(strings.TrimSpace(arg), "/")
-	kind, name, qualified := strings.Cut(arg, "/")
-	if !qualified {
-		kind = kinds[0]
-		name = arg
-	}
-	kind, _, _ = strings.Cut(strings.ToLower(kind), ".")
-	known := slices.ContainsFunc(kinds, func(k string) bool { return kind == k || kind == k+"s" || kind == k+"es" })
-	if !known || len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return "", exit.Usage("%q is not the name of a %s; write NAME or %[2]s/NAME", arg, kinds[0])
-	}
-	return name, nil
-}
-
-func nodeName(arg string) (string, error) { return objectName(arg, "node", "no") }
-
-func nodeNames(args []string) (names []string, err error) {
-	for _, arg := range args {
-		name, err := nodeName(arg)
-		if err != nil {
-			return nil, err
-		}
-		names = append(names, name)
-	}
-	return names, nil
 }

@@ -70,7 +70,7 @@ func (a *app) installCommand() *cobra.Command {
 		"give the agents the rights to track writes, so that a final pass reads only those")
 	flags.BoolVar(&hooks, "hooks", false, "let the controller run the commands that pods ask for before a cutover")
 	flags.StringVar(&selinuxType, "selinux-type", "", "SELinux `TYPE` of the agents (default: spc_t)")
-	flags.BoolVar(&o.dryRun, "dry-run", false, "print the manifests, and change nothing")
+	addDryRun(flags, &o.dryRun, "print the manifests, and change nothing")
 	flags.DurationVar(&o.timeout, "timeout", 5*time.Minute, "how long to wait for the pods")
 	return cmd
 }

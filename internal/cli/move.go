@@ -15,7 +15,6 @@ import (
 	"volume-mover/internal/cli/follow"
 	"volume-mover/internal/cli/pair"
 	"volume-mover/internal/cli/report"
-	"volume-mover/internal/exit"
 	"volume-mover/internal/problem"
 	"volume-mover/internal/progress"
 )
@@ -43,45 +42,17 @@ func wrongPhase(move *api.VolumeMove, format string, args ...any) *problem.Probl
 	return problem.New(problem.WrongPhase, problem.Move(move.Name), "move %s %s", move.Name, words)
 }
 
-// move looks up the move that an argument names. The half of a pair is also found from the cluster of the other.
-func (a *app) move(ctx context.Context, arg string) (*cluster.Client, *api.VolumeMove, error) {
-	name, err := objectName(arg, "volumemove", "move")
-	if err != nil {
-		return nil, nil, err
-	}
-	c, err := a.connect()
-	if err != nil {
-		return nil, nil, err
-	}
-	move, err := c.Move(ctx, name)
-	if err == nil && a.abroad.gone && !move.Paired() {
-		return nil, nil, exit.Usage("move %s has no other cluster; leave out --other-cluster-gone", move.Name)
-	}
-	if problem.In(err).Reason() != problem.MoveNotFound {
-		return c, move, err
-	}
-	near, _ := c.PartnerHere(ctx, name) // if that fails, the first error says enough
-	if near == nil {
-		return nil, nil, err
-	}
-	if a.abroad.gone {
-		return c, near, nil
-	}
-	far, err := pair.Half{Client: c, Move: near}.Partner(ctx)
-	return far.Client, far.Move, err
-}
-
-// onMove is a command that takes the name of a move.
+// onMove is a command that takes the name of a move, or of its claim.
 func (a *app) onMove(
 	use, summary string, offered moveTest, run func(context.Context, *cluster.Client, *api.VolumeMove) error,
 ) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               use + " NAME",
+		Use:               use + " NAME | CLAIM",
 		Short:             summary,
 		Args:              needs("NAME"),
 		ValidArgsFunction: a.complete(movesThat(offered), false),
 		RunE: a.run(func(cmd *cobra.Command, args []string) error {
-			c, move, err := a.move(cmd.Context(), args[0])
+			c, move, err := a.move(cmd.Context(), args[0], use == "revert")
 			if err != nil {
 				return err
 			}

@@ -15,6 +15,7 @@ import (
 
 const (
 	cutoverHelp     = "manual waits for the cutover command"
+	windowHelp      = "cut over only at these times, such as 'Sat 02:00-04:00 Europe/Berlin'"
 	maxDowntimeHelp = "give up a cutover that takes longer, and go back to the source"
 )
 
@@ -24,6 +25,7 @@ var cutoverModes = []string{api.CutoverAuto, api.CutoverManual}
 type runFlags struct {
 	cutover, verify               choice
 	maxDowntime, provisionTimeout timeLimit
+	window                        windowFlag
 	startTimeout                  timeLimit
 	repin                         bool
 	bwlimit                       rate
@@ -40,9 +42,10 @@ func (o *runFlags) addTo(flags *pflag.FlagSet) {
 	o.maxDowntime = timeLimit(5 * time.Minute)
 	o.provisionTimeout = timeLimit(3 * time.Minute)
 	o.startTimeout = timeLimit(5 * time.Minute)
-	flags.BoolVar(&o.dryRun, "dry-run", false, "print the plan, and change nothing")
+	addDryRun(flags, &o.dryRun, "print the plan, and change nothing")
 	flags.BoolVar(&o.detach, "detach", false, "return once it has started")
 	flags.Var(&o.cutover, "cutover", cutoverHelp)
+	flags.Var(&o.window, "cutover-window", windowHelp)
 	flags.Var(&o.maxDowntime, "max-downtime", maxDowntimeHelp)
 	flags.Var(&o.provisionTimeout, "provision-timeout", "give up if the new volume takes longer to be made")
 	flags.Var(&o.startTimeout, "start-timeout",
@@ -54,9 +57,9 @@ func (o *runFlags) addTo(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.devices, "devices", false, devicesHelp)
 	flags.BoolVar(&o.dropACLs, "drop-acls", false, dropACLsHelp)
 	flags.BoolVar(&o.overrule.DisruptionBudgets, "ignore-disruption-budgets", false,
-		"delete the pods, whatever their budgets allow")
+		"delete the pods, whatever their budgets allow; this can cause an outage")
 	flags.BoolVar(&o.overrule.UnknownOwners, "allow-unknown-owners", false,
-		"evict an operator's pods, and leave it to replace them")
+		"evict an operator's pods, and leave it to replace them; this can cause an outage")
 	flags.BoolVar(&o.overrule.BarePods, "evict-bare-pods", false, "evict pods that nothing will start again")
 	flags.BoolVar(&o.overrule.Architecture, "allow-other-architecture", false,
 		"move to a node with another kind of CPU")
@@ -71,6 +74,7 @@ func (o *runFlags) method() api.Method {
 		MaxDowntime:      metav1.Duration{Duration: time.Duration(o.maxDowntime)},
 		ProvisionTimeout: metav1.Duration{Duration: time.Duration(o.provisionTimeout)},
 		StartTimeout:     metav1.Duration{Duration: time.Duration(o.startTimeout)},
+		CutoverWindow:    string(o.window),
 		Repin:            o.repin,
 		DropACLs:         o.dropACLs,
 	}

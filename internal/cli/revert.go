@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -36,9 +35,9 @@ func (a *app) revertCommand() *cobra.Command {
 		}
 		discard = discard || move.Receives() // what a clone has replaced is other data
 		if discard && !o.dryRun {
-			question := fmt.Sprintf("Go back to the data of %s as it was %s ago, without what was written since?",
-				report.Claims(back), report.Age(*move.Status.CommittedAt))
-			if err := confirm(ctx, yes, question); err != nil {
+			remark("This gives up all that was written to %s since %s, %s ago.", report.Claims(back),
+				move.Status.CommittedAt.Local().Format("2006-01-02 15:04:05 MST"), report.Age(*move.Status.CommittedAt))
+			if err := confirm(ctx, yes, "Go back to the data as it was then?"); err != nil {
 				return err
 			}
 		}

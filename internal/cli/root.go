@@ -25,7 +25,7 @@ func Command() *cobra.Command {
 	klog.SetLogger(logr.Discard())     // client-go would log errors that are reported anyway
 	a := newApp()
 	root := group("mover-ctl", "Move Kubernetes volumes between nodes and clusters",
-		a.drainCommand(),
+		a.volumesCommand(), a.moveCommand(), a.drainCommand(),
 		group("transfer", "Move claims, or copy and compare directories",
 			a.startCommand(), a.cloneCommand(), a.listCommand(), a.statusCommand(), a.pauseCommand(),
 			a.resumeCommand(), a.setCommand(), a.cutoverCommand(), a.cancelCommand(), a.revertCommand(),
@@ -33,7 +33,8 @@ func Command() *cobra.Command {
 		a.installCommand(), a.doctorCommand(), a.uninstallCommand(),
 		a.secretCommand(), a.controllerCommand(), a.versionCommand(), holdCommand())
 	root.Example = "  mover-ctl install\n" +
-		"  mover-ctl transfer start data-pg-0 --to-node node-2\n" +
+		"  mover-ctl volumes -A\n" +
+		"  mover-ctl move data-pg-0 --to-node node-2\n" +
 		"  mover-ctl drain node-1 --dry-run"
 	root.Version = version.String()
 

@@ -77,27 +77,35 @@ func (a *app) addStartFlags(cmd *cobra.Command, o *startOptions) {
 	a.completeFlags(cmd, namespaces, "to-namespace")
 }
 
+func checkName(name string) error {
+	if name != "" && (len(validation.IsDNS1123Subdomain(name)) > 0 || len(name) > validation.LabelValueMaxLength) {
+		return exit.Usage("--name takes up to 63 lower-case letters, digits and dashes")
+	}
+	return nil
+}
+
 func (a *app) describeMove(args []string, o startOptions) (move *api.VolumeMove, err error) {
-	validName := len(validation.IsDNS1123Subdomain(o.name)) == 0 && len(o.name) <= validation.LabelValueMaxLength
-	switch {
-	case len(args) == 0:
+	if len(args) == 0 {
 		return nil, exit.Usage("name the claim to move")
-	case o.name != "" && !validName:
-		return nil, exit.Usage("--name takes up to 63 lower-case letters, digits and dashes")
+	}
+	if err := checkName(o.name); err != nil {
+		return nil, err
 	}
 	spec := api.VolumeMoveSpec{Method: o.method()}
+	var namespaces []string
 	for _, arg := range args {
-		claim, err := objectName(arg, "pvc", "persistentvolumeclaim")
+		namespace, claim, err := claimName(arg)
 		if err != nil {
 			return nil, err
 		}
+		namespaces = append(namespaces, namespace)
 		spec.Claims = append(spec.Claims, claim)
 	}
 	spec.Claims = slices.Compact(slices.Sorted(slices.Values(spec.Claims)))
 	if err := o.place.fill(&spec); err != nil {
 		return nil, err
 	}
-	spec.Namespace, err = a.namespace()
+	spec.Namespace, err = a.namespaceOf(namespaces...)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"slices"
 
@@ -14,7 +15,8 @@ import (
 )
 
 func (a *app) listCommand() *cobra.Command {
-	return &cobra.Command{
+	var watch bool
+	cmd := &cobra.Command{
 		Use:     "list",
 		Aliases: []string{"ls"},
 		Short:   "List the moves, in all namespaces unless -n names one",
@@ -24,15 +26,28 @@ func (a *app) listCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			moves, err := c.Moves(cmd.Context(), anyMove)
-			if err != nil {
-				return err
-			}
-			slices.SortStableFunc(moves, func(a, b api.VolumeMove) int {
-				return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
-			})
-			return show(a, report.SummariseAll(moves), report.List(moves, text.Width(os.Stdout)))
+			return a.movesIn(c).run(cmd.Context(), watch)
 		}),
+	}
+	a.addAllNamespaces(cmd, "list those of all namespaces, as it does without -n")
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, watchListHelp)
+	return cmd
+}
+
+func (a *app) movesIn(c *cluster.Client) listing[api.VolumeMove] {
+	return listing[api.VolumeMove]{
+		fetch: func(ctx context.Context) ([]api.VolumeMove, error) {
+			moves, err := c.Moves(ctx, anyMove)
+			slices.SortStableFunc(moves, byAge)
+			return moves, err
+		},
+		identify: func(move api.VolumeMove) (string, string) {
+			return string(move.UID), fmt.Sprintln(move.Status.Phase, move.Status.Reason, move.Status.Progress.Summary)
+		},
+		print: func(moves []api.VolumeMove, first bool) error {
+			layout := report.Layout{Width: text.Width(os.Stdout), Wide: a.wide(), Headless: !first}
+			return show(a, report.SummariseAll(moves), report.List(moves, layout))
+		},
 	}
 }
 

@@ -138,6 +138,9 @@ func (a *app) setCommand() *cobra.Command {
 		if err := c.Steer(ctx, move, o.setLimits(cmd.Flags())); err != nil {
 			return err
 		}
+		if o.window != "" && move.Spec.CutoverWindow == "" {
+			return cluster.ErrOutdated
+		}
 		return a.showMove(c, move, nil)
 	}
 	cmd = a.onMove("set", "Change the limits of a move that is under way", underWay, run)
@@ -146,8 +149,9 @@ func (a *app) setCommand() *cobra.Command {
 	cmd.Flags().Var(&o.bwlimit, "bwlimit", bwlimitHelp+"; 0 lifts it")
 	cmd.Flags().Var(&o.maxDowntime, "max-downtime", maxDowntimeHelp)
 	cmd.Flags().Var(&o.cutover, "cutover", cutoverHelp)
+	cmd.Flags().Var(&o.window, "cutover-window", windowHelp+"; any lifts it")
 	cmd.Flags().Var(&o.keepFree, "keep-free", keepFreeHelp)
-	cmd.MarkFlagsOneRequired("bwlimit", "max-downtime", "cutover", "keep-free")
+	cmd.MarkFlagsOneRequired("bwlimit", "max-downtime", "cutover", "cutover-window", "keep-free")
 	return cmd
 }
 
@@ -157,6 +161,7 @@ func (o *runFlags) setLimits(flags *pflag.FlagSet) cluster.Change {
 		spec := &move.Spec
 		spec.MaxDowntime.Duration = cmp.Or(time.Duration(o.maxDowntime), spec.MaxDowntime.Duration)
 		spec.Cutover = cmp.Or(o.cutover.value, spec.Cutover)
+		spec.CutoverWindow = cmp.Or(string(o.window), spec.CutoverWindow)
 		if flags.Changed("bwlimit") {
 			spec.BandwidthLimit = o.bwlimit.quantity()
 		}

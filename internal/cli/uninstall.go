@@ -29,7 +29,7 @@ func (a *app) uninstallCommand() *cobra.Command {
 			return a.uninstall(ctx, dryRun)
 		}),
 	}
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only check that it is safe")
+	addDryRun(cmd.Flags(), &dryRun, "only check that it is safe")
 	cmd.Flags().Var(&timeout, "timeout", "how long to wait for everything to go")
 	return cmd
 }

@@ -31,7 +31,12 @@ var (
 		[]string{"move", "claim_namespace", "source_node", "target_node", "phase"}, nil)
 	moveWait = prometheus.NewDesc("mover_move_wait_seconds", "How long the move has waited for what it waits for now.",
 		[]string{"move", "reason"}, nil)
-	drainInfo = prometheus.NewDesc("mover_drain_info", "Always 1.", []string{"drained_node", "phase"}, nil)
+	drainInfo   = prometheus.NewDesc("mover_drain_info", "Always 1.", []string{"drained_node", "phase"}, nil)
+	drainClaims = prometheus.NewDesc("mover_drain_claims", "The claims of a drain, by how far they have come.",
+		[]string{"drained_node", "state"}, nil)
+	setInfo   = prometheus.NewDesc("mover_set_info", "Always 1.", []string{"move_set", "phase"}, nil)
+	setClaims = prometheus.NewDesc("mover_set_claims", "The claims of a MoveSet, by how far they have come.",
+		[]string{"move_set", "state"}, nil)
 
 	moveMetrics = []moveMetric{
 		ofMoves("paused", "1 while the move is paused.", prometheus.GaugeValue, func(m *api.VolumeMove) float64 {
@@ -91,6 +96,9 @@ func (collector) Describe(descriptions chan<- *prometheus.Desc) {
 	descriptions <- moveInfo
 	descriptions <- moveWait
 	descriptions <- drainInfo
+	descriptions <- drainClaims
+	descriptions <- setInfo
+	descriptions <- setClaims
 	for _, metric := range moveMetrics {
 		descriptions <- metric.Desc
 	}
@@ -120,7 +128,27 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	if err := c.cached.List(ctx, &drains, client.UnsafeDisableDeepCopy); err != nil {
 		metrics <- prometheus.NewInvalidMetric(drainInfo, err)
 	}
-	for _, d := range drains.Items {
-		metrics <- prometheus.MustNewConstMetric(drainInfo, prometheus.GaugeValue, 1, d.Name, string(d.Status.Phase))
+	for i := range drains.Items {
+		d := &drains.Items[i]
+		collectSequence(metrics, drainInfo, drainClaims, d.Name, &d.Status.Standing)
+	}
+	var sets api.MoveSetList
+	if err := c.cached.List(ctx, &sets, client.UnsafeDisableDeepCopy); err != nil {
+		metrics <- prometheus.NewInvalidMetric(setInfo, err)
+	}
+	for i := range sets.Items {
+		set := &sets.Items[i]
+		collectSequence(metrics, setInfo, setClaims, set.Name, &set.Status.Standing)
+	}
+}
+
+func collectSequence(metrics chan<- prometheus.Metric, info, claims *prometheus.Desc, name string, s *api.Standing) {
+	metrics <- prometheus.MustNewConstMetric(info, prometheus.GaugeValue, 1, name, string(s.Phase))
+	counts := map[api.GroupState]int{}
+	for _, g := range s.Groups {
+		counts[g.State] += len(g.Claims)
+	}
+	for state, count := range counts {
+		metrics <- prometheus.MustNewConstMetric(claims, prometheus.GaugeValue, float64(count), name, string(state))
 	}
 }

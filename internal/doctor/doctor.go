@@ -48,6 +48,7 @@ type Facts struct {
 	// Namespace, if set, is the only one whose claims are looked at.
 	Namespace string
 	Drains    []api.NodeDrain
+	Sets      []api.MoveSet
 	Pings     []Ping
 	Now       time.Time
 }

@@ -108,8 +108,8 @@ func TestEachFaultGivesOneFindingWithAReasonAndAFix(t *testing.T) {
 		{"problem wait PodStopping", waited(31, "fence: {}, problems: [{reason: PodStopping}]")},
 		{"warning wait GroupPodsNotReady", func(f *Facts) {
 			f.Now = time.Now()
-			waiting := api.NodeDrainStatus{Reason: "GroupPodsNotReady", Since: &metav1.Time{}}
-			f.Drains = []api.NodeDrain{{Status: waiting}}
+			waiting := api.Standing{Reason: "GroupPodsNotReady", Since: &metav1.Time{}}
+			f.Drains = []api.NodeDrain{{Status: api.NodeDrainStatus{Standing: waiting}}}
 		}},
 		{"warning wait NoSpace", func(f *Facts) {
 			f.Now = time.Now()

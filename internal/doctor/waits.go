@@ -21,14 +21,31 @@ const (
 
 // checkWaits lists the work that has long waited for something other than its user.
 func (f Facts) checkWaits() []Finding {
-	return slices.Concat(f.waitingMoves(), f.waitingDrains(), f.waitingCopies())
+	return slices.Concat(f.waitingMoves(), f.waitingDrains(), f.waitingSets(), f.waitingCopies())
+}
+
+func (f Facts) isStuck(s *api.Standing) bool {
+	return !s.Phase.Ended() && s.Reason != "" && !s.Reason.Chosen() && f.isOld(s.Since, oldWait)
+}
+
+func (f Facts) waitingSets() (findings []Finding) {
+	for i := range f.Sets {
+		set := &f.Sets[i]
+		inScope := set.Spec.Select.AllNamespaces || f.covers(set.Spec.Select.Namespace)
+		if s := &set.Status.Standing; inScope && f.isStuck(s) {
+			wait := problem.New(s.Reason, problem.Set(set.Name), "it has waited for %s: %s", f.age(s.Since), s.Message).
+				WithRemedy("see `mover-ctl move --name %s`", set.Name)
+			findings = append(findings, findingOf(Warning, "wait", set.Name, wait))
+		}
+	}
+	return findings
 }
 
 func (f Facts) waitingDrains() (findings []Finding) {
 	for i := range f.Drains {
 		d := &f.Drains[i]
 		inScope := f.Namespace == "" || d.Spec.Namespace == "" || d.Spec.Namespace == f.Namespace
-		if s := d.Status; d.UnderWay() && inScope && s.Reason != "" && f.isOld(s.Since, oldWait) {
+		if s := &d.Status.Standing; inScope && f.isStuck(s) {
 			wait := problem.New(s.Reason, problem.Drain(d.Name), "its drain has waited for %s: %s",
 				f.age(s.Since), s.Message).WithRemedy("see `kubectl get nodedrain %s -o yaml`", d.Name)
 			findings = append(findings, findingOf(Warning, "wait", d.Name, wait))
@@ -76,7 +93,7 @@ func (f Facts) waitingMoves() (findings []Finding) {
 		if move.KeepsWorkloadDown() {
 			level, old, doing = Problem, oldOutage, "keeps its workload down, and has waited"
 		}
-		if !f.isOld(since, old) || wait.Reason == problem.AwaitingCutover || wait.Reason == problem.Paused {
+		if !f.isOld(since, old) || wait.Reason.Chosen() {
 			continue
 		}
 		wait.Detail = fmt.Sprintf("it %s for %s: %s", doing, f.age(since), wait.Detail)

@@ -1,15 +1,18 @@
-// Package drain empties a node with one move for each group of claims, and says whether it is safe to remove.
+// Package drain plans many moves, and runs them in order: those that empty a node, and those of a MoveSet.
 //
 // The decisions are pure, and --dry-run prints them:
 //
-//	questions.go                      what the node's agent is asked
-//	census.go, hostdata.go            what is on the node
+//	questions.go                      what a node's agent is asked
+//	census.go, hostdata.go            what is on a node
+//	homes.go, selection.go            where each claim is, and which a MoveSet means
 //	groups.go                         what moves together
 //	offers.go, place.go, narrow.go    where to
-//	progress.go                       how far a group has come, and which starts next
-//	verdict.go                        whether the node is safe to remove
+//	progress.go, turns.go             how far a group has come, and which goes next
+//	verdict.go                        whether a node is safe to remove
+//	inventory.go                      all that, for every claim
 //
-// The rest acts on them: reconciler.go, run.go and moves.go until a drain has ended, and watch.go from then on.
+// The rest acts on them. sequencer.go and moves.go run the moves of both kinds. run.go is a
+// drain until it has ended, watch.go from then on, and rolling.go a MoveSet.
 package drain
 
 import (
@@ -17,6 +20,7 @@ import (
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/facts"
+	"volume-mover/internal/problem"
 )
 
 // Plan keeps the groups of a drain that have a move, and plans all the others afresh. The answers are
@@ -44,7 +48,11 @@ func Plan(cluster *facts.Cluster, drain *api.NodeDrain, answers []api.SurveyStat
 
 	targets := p.newPlacer(groups)
 	for _, g := range p.group(unplanned) {
-		groups = append(groups, targets.place(g))
+		planned := targets.place(g)
+		if planned.State == api.GroupMoved { // whatever preflight says, the census has found it here
+			planned = with(planned, api.GroupBlocked, problem.ClaimOnNode, "no move would take it off the node")
+		}
+		groups = append(groups, planned)
 	}
 	return groups, remains
 }
@@ -80,7 +88,9 @@ func (p *planner) startedByOthers(known []api.DrainGroup) (groups []api.DrainGro
 			Bytes:      move.Status.Progress.TotalBytes,
 			State:      api.GroupMoving,
 			TargetNode: move.Spec.TargetNode,
+			Workloads:  p.workloadsOf(move.Spec.Namespace, claimsOf(move)),
 			Move:       move.Name,
+			AwaitsTurn: move.Spec.AwaitTurn,
 		})
 	}
 	return groups
@@ -98,11 +108,12 @@ func claimsOf(move *api.VolumeMove) (claims []string) {
 }
 
 // moveOf is the move that takes a group to its target.
-func moveOf(drain *api.NodeDrain, g api.DrainGroup) api.VolumeMoveSpec {
+func moveOf(method api.Method, to api.Storage, g api.DrainGroup) api.VolumeMoveSpec {
 	spec := api.VolumeMoveSpec{
-		Namespace: g.Namespace, Claims: g.Claims, TargetNode: g.TargetNode, Method: drain.Spec.Method,
+		Namespace: g.Namespace, Claims: g.Claims, TargetNode: g.TargetNode, To: to, Method: method,
 	}
-	if len(g.Claims) == 1 && len(g.FreeVolumes) == 1 { // or two moves that start together would choose the same
+	if len(g.Claims) == 1 && len(g.FreeVolumes) == 1 && to.StorageClass == "" {
+		// Or two moves that start together would choose the same.
 		spec.To.Volume = g.FreeVolumes[0]
 	}
 	return spec

@@ -132,7 +132,7 @@ func TestTargets(t *testing.T) {
 				}
 			}
 		}, "x> | anti-affinity keeps pod p0 away from ns/p1 on a, and no other node will do; " +
-			"add a node, and drain again"},
+			"add a node, and try again"},
 		{"the plan that was shown is kept", func(s *scene) {
 			s.claim("x", 1)
 			s.drain.Status.Groups = earlier(api.GroupWaiting, "", "")

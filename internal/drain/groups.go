@@ -3,8 +3,6 @@ package drain
 import (
 	"cmp"
 	"slices"
-	"strconv"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -94,9 +92,9 @@ func ordinalOf(set *appsv1.StatefulSet, c claim) string {
 	if set.Namespace != c.Namespace {
 		return ""
 	}
-	for _, template := range set.Spec.VolumeClaimTemplates {
-		ordinal, matches := strings.CutPrefix(c.Name, template.Name+"-"+set.Name+"-")
-		if _, err := strconv.ParseUint(ordinal, 10, 32); matches && err == nil {
+	stem, ordinal := facts.SplitOrdinal(c.Name)
+	for i := range set.Spec.VolumeClaimTemplates {
+		if stem == set.Spec.VolumeClaimTemplates[i].Name+"-"+set.Name {
 			return ordinal
 		}
 	}

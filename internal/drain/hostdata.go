@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/facts"
@@ -182,11 +181,7 @@ func (p *planner) mayRunElsewhere(workload facts.Workload) bool {
 
 // workloadsElsewhere has those with a pod on another node. A CronJob is never among them: each run may be anywhere.
 func (p *planner) workloadsElsewhere() map[problem.Object]bool {
-	ownerOfSet := map[types.UID]*metav1.OwnerReference{}
-	for i := range p.ReplicaSets {
-		set := &p.ReplicaSets[i]
-		ownerOfSet[set.UID] = metav1.GetControllerOfNoCopy(set)
-	}
+	ownerOfSet := p.ownersOfSets()
 	elsewhere := map[problem.Object]bool{}
 	for i := range p.Pods {
 		pod := &p.Pods[i]

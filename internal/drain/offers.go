@@ -160,7 +160,7 @@ func (p *placer) tooFull(t *target, g group, bytes int64) bool {
 func (p *placer) likelyRoom(t *target, g group) int64 {
 	var each []int64
 	for _, c := range g.claims {
-		room, published := p.roomInClass(t, c.volume.Spec.StorageClassName)
+		room, published := p.roomInClass(t, cmp.Or(p.to.StorageClass, c.volume.Spec.StorageClassName))
 		if !published {
 			room, _ = p.roomFor(t, facts.Directory(c.volume))
 		}

@@ -1,7 +1,9 @@
 package drain
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,6 +27,8 @@ type placer struct {
 	byName  map[string]*target
 	// hostnames has hostnamesOf for each of the volumes.
 	hostnames [][]string
+	// marks, if set, has markOf for each of the volumes, and makes the placer pass over other claims' volumes.
+	marks []string
 	// setAside are the free volumes that groups have been given.
 	setAside []string
 }
@@ -46,7 +50,7 @@ func isCandidate(node *corev1.Node, drain *api.NodeDrain) bool {
 func (p *planner) newPlacer(begun []api.DrainGroup) *placer {
 	placer := &placer{planner: p, byName: map[string]*target{}}
 	for i := range p.Nodes {
-		if node := &p.Nodes[i]; isCandidate(node, p.drain) {
+		if node := &p.Nodes[i]; p.stays && node == p.node || !p.stays && isCandidate(node, p.drain) {
 			site, _ := p.Site(node.Name) // preflight says what is wrong with it
 			t := &target{Node: node, agent: site.Agent, requested: amounts{}, provisioned: map[string]int64{}}
 			placer.targets = append(placer.targets, t)
@@ -82,7 +86,7 @@ func (p *placer) give(g api.DrainGroup) {
 	}
 	for _, name := range g.Claims {
 		if pvc := p.claimsByName[claimKey(g.Namespace, name)]; pvc != nil {
-			class := volumehelpers.GetPersistentVolumeClaimClass(pvc)
+			class := cmp.Or(p.to.StorageClass, volumehelpers.GetPersistentVolumeClaimClass(pvc))
 			t.provisioned[class] += pvc.Spec.Resources.Requests.Storage().Value()
 		}
 		for _, pod := range p.podsOf[claimKey(g.Namespace, name)] {
@@ -94,26 +98,43 @@ func (p *placer) give(g api.DrainGroup) {
 	}
 }
 
-// place gives a group to the best target that preflight accepts. Preflight is slow on a large
-// cluster, so a node that is sure to be refused is checked only to explain why the group stays.
+// place chooses a target for a group, and counts it against that.
 func (p *placer) place(g group) api.DrainGroup {
-	planned := api.DrainGroup{Namespace: g.claims[0].Namespace}
+	planned := p.choose(g)
+	if waiting(planned) {
+		p.give(planned)
+	}
+	return planned
+}
+
+func (p *planner) describe(g group) api.DrainGroup {
+	planned := api.DrainGroup{Namespace: g.claims[0].Namespace, Requested: !g.measured()}
 	for _, c := range g.claims {
 		planned.Claims = append(planned.Claims, c.Name)
 		planned.Bytes += c.bytes
 	}
+	planned.Workloads = p.workloadsOf(planned.Namespace, planned.Claims)
+	planned.InOrder = slices.ContainsFunc(g.pods, followsOthers)
+	return planned
+}
+
+// choose finds the best target that preflight accepts. Preflight is slow on a large cluster, so a node that is sure
+// to be refused is checked only to explain why the group stays. One that is as it should be counts as moved.
+func (p *placer) choose(g group) api.DrainGroup {
+	planned := p.describe(g)
 	var refusals []refusal
 	for _, o := range p.offers(g, planned) {
 		if len(refusals) >= explained && (o.hopeless || unanimous(refusals)) {
 			break
 		}
 		planned.TargetNode = o.Name
-		free, problems := p.check(g, planned, o.target)
-		if len(problems) == 0 {
-			planned.FreeVolumes = free
-			planned.State = api.GroupWaiting
-			p.give(planned)
-			return planned
+		plan, problems := p.check(g, planned, o.target)
+		switch {
+		case len(problems) == 0 && len(plan.Volumes) == 0:
+			return with(planned, api.GroupMoved, "", "")
+		case len(problems) == 0:
+			planned.FreeVolumes = freeVolumesOf(plan)
+			return with(planned, api.GroupWaiting, "", "")
 		}
 		refusals = append(refusals, refusal{o.Name, problems})
 	}
@@ -132,32 +153,41 @@ func unanimous(refusals []refusal) bool {
 	})
 }
 
-// check returns the free volumes that a group's move to one target would take, or all that stands in its way.
-func (p *placer) check(g group, planned api.DrainGroup, t *target) (free []string, problems problem.List) {
-	move := &api.VolumeMove{Spec: moveOf(p.drain, planned)}
-	plan, err := preflight.Check(preflight.For(p.between(planned.Namespace, g, t), move.Spec), move)
-	if err != nil {
-		return nil, p.adviseForDrain(problem.In(err), planned)
-	}
+func freeVolumesOf(plan preflight.Plan) (free []string) {
 	for _, v := range plan.Volumes {
 		if v.Origin == api.OriginReadyMade {
 			free = append(free, v.NewVolume)
 		}
+	}
+	return free
+}
+
+// check returns the plan of a group's move to one target, or all that stands in its way.
+func (p *placer) check(g group, planned api.DrainGroup, t *target) (preflight.Plan, problem.List) {
+	move := &api.VolumeMove{Spec: p.moveOf(planned)}
+	plan, err := preflight.Check(preflight.For(p.between(planned.Namespace, g, t), move.Spec), move)
+	if err != nil {
+		return plan, p.adviseForDrain(problem.In(err), planned)
+	}
+	for _, v := range plan.Volumes {
 		if room, published := p.roomInClass(t, v.StorageClass); published && v.Provisions() && room < v.Size.Value() {
 			full := problem.New(problem.NotEnoughCapacity, problem.Class(v.StorageClass),
 				"claim %s needs %s of StorageClass %s, and other groups leave room for %s",
 				v.Claim, text.Bytes(v.Size.Value()), v.StorageClass, text.Bytes(room))
-			return nil, problem.List{*full.WithRemedy("make room, or add a node")}
+			return plan, problem.List{*full.WithRemedy("make room, or add a node")}
 		}
 		room, known := p.roomFor(t, v.To)
 		if known && g.measured() && room < planned.Bytes && !v.Borrows() {
 			full := problem.New(problem.NotEnoughSpace, problem.Node(t.Name),
 				"the data needs %s, and there is room for %s", text.Bytes(planned.Bytes), text.Bytes(room))
-			return nil, problem.List{*full.WithRemedy("make room, or lower --keep-free")}
+			return plan, problem.List{*full.WithRemedy("make room, or lower --keep-free")}
 		}
 	}
-	return free, nil
+	return plan, nil
 }
+
+// forOneClaim are the flags that a drain lacks.
+var forOneClaim = regexp.MustCompile(`--(to-path|to-volume|storage-class|size|access-mode)\b`)
 
 // adviseForDrain replaces the remedies that only the command for a single move could follow.
 func (p *placer) adviseForDrain(problems problem.List, planned api.DrainGroup) (advised problem.List) {
@@ -167,6 +197,9 @@ func (p *placer) adviseForDrain(problems problem.List, planned api.DrainGroup) (
 			found.Remedy = fmt.Sprintf(
 				"if this node has it, run `mover-ctl transfer start %s -n %s --from-node %s --to-node NODE`",
 				strings.Join(planned.Claims, " "), planned.Namespace, p.node.Name)
+		} else if forOneClaim.MatchString(found.Remedy) {
+			found.Remedy += fmt.Sprintf(", as part of `mover-ctl transfer start %s -n %s --to-node %s`",
+				strings.Join(planned.Claims, " "), planned.Namespace, planned.TargetNode)
 		}
 		advised.Add(&found)
 	}
@@ -194,7 +227,7 @@ func objections(refusals []refusal, targets int) (problem.Reason, string) {
 	first := refusals[0].problems
 	if len(refusals) >= min(targets, explained) && allRepel(refusals) {
 		return problem.PodAntiAffinity, repulsion(refusals[0]).Detail +
-			", and no other node will do; add a node, and drain again"
+			", and no other node will do; add a node, and try again"
 	}
 	differs := func(r refusal) bool { return r.problems.Error() != first.Error() }
 	if !slices.ContainsFunc(refusals, differs) {

@@ -34,6 +34,22 @@ func largeScene(b *testing.B, changePod func(*corev1.Pod)) *scene {
 	return s
 }
 
+func BenchmarkInventory(b *testing.B) {
+	s := newScene(b)
+	for i := range 1000 {
+		name := fmt.Sprint("claim-", i)
+		s.claim(name, 1)
+		if i%10 == 0 {
+			s.pod("ReplicaSet", name)
+		}
+	}
+	for b.Loop() {
+		if entry := NewInventory(&s.Cluster, "", "").Entries(nil)[0]; entry.State != Movable {
+			b.Fatalf("the first is %+v", entry)
+		}
+	}
+}
+
 func BenchmarkPlan(b *testing.B) {
 	for _, c := range []struct {
 		name      string

@@ -2,6 +2,7 @@ package drain
 
 import (
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,12 +20,17 @@ type planner struct {
 	// agent is the node's, as it last described itself, or nil.
 	agent *api.MoverAgent
 	sight sight
+	// to is the storage that a MoveSet asks for, and stays says that its claims keep this node.
+	to    api.Storage
+	stays bool
 
 	// claimOf is the claim that names a volume, even while that is fenced.
 	claimOf      map[string]*corev1.PersistentVolumeClaim
 	claimsByName map[types.NamespacedName]*corev1.PersistentVolumeClaim
 	// podsOf are the pods that name a claim, finished ones too.
 	podsOf map[types.NamespacedName][]*corev1.Pod
+	// users are the workloads of each claim. They are found when first needed.
+	users func() map[types.NamespacedName][]string
 }
 
 func newPlanner(cluster *facts.Cluster, drain *api.NodeDrain, seen sight) *planner {
@@ -38,6 +44,7 @@ func newPlanner(cluster *facts.Cluster, drain *api.NodeDrain, seen sight) *plann
 		claimsByName: map[types.NamespacedName]*corev1.PersistentVolumeClaim{},
 		podsOf:       map[types.NamespacedName][]*corev1.Pod{},
 	}
+	p.users = sync.OnceValue(p.findUsers)
 	for i := range p.Claims {
 		pvc := &p.Claims[i]
 		p.claimsByName[claimKey(pvc.Namespace, pvc.Name)] = pvc
@@ -54,6 +61,21 @@ func newPlanner(cluster *facts.Cluster, drain *api.NodeDrain, seen sight) *plann
 		}
 	}
 	return p
+}
+
+// on is the same planner, for the claims of one node of the cluster.
+func (p *planner) on(node string, spec api.NodeDrainSpec, seen sight) *planner {
+	there := *p
+	there.drain = &api.NodeDrain{Spec: spec}
+	there.drain.Name = node
+	there.node = facts.Find(p.Nodes, node)
+	there.agent = facts.Find(p.Agents, node)
+	there.sight = seen
+	return &there
+}
+
+func (p *planner) moveOf(g api.DrainGroup) api.VolumeMoveSpec {
+	return moveOf(p.drain.Spec.Method, p.to, g)
 }
 
 func claimKey(namespace, name string) types.NamespacedName {

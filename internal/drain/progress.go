@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,9 +29,6 @@ func waiting(g api.DrainGroup) bool { return g.State == api.GroupWaiting }
 // settled reports whether a group's move is over.
 func settled(g api.DrainGroup) bool { return !g.Busy() && !waiting(g) }
 
-// hasTurn reports whether a group has a move that is not over, or is about to.
-func hasTurn(g api.DrainGroup) bool { return g.Move != "" && !settled(g) }
-
 func count(groups []api.DrainGroup, matches func(api.DrainGroup) bool) (count int) {
 	for _, g := range groups {
 		if matches(g) {
@@ -38,12 +36,6 @@ func count(groups []api.DrainGroup, matches func(api.DrainGroup) bool) (count in
 		}
 	}
 	return count
-}
-
-// mustWait reports whether a new plan could neither start a move nor end the drain.
-func mustWait(drain *api.NodeDrain) bool {
-	busy := count(drain.Status.Groups, api.DrainGroup.Busy)
-	return busy >= int(drain.Spec.Parallel) || busy > 0 && count(drain.Status.Groups, waiting) == 0
 }
 
 // awaitedAudit is one that runs on the node, if the drain has nothing else to do. Otherwise it is nil.
@@ -63,25 +55,6 @@ func awaitedAudit(drain *api.NodeDrain, moves []api.VolumeMove) *problem.Problem
 	return nil
 }
 
-// nameMoves journals the moves that are to start. They are created once that has been stored.
-func nameMoves(drain *api.NodeDrain, moves []api.VolumeMove) {
-	taken := map[string]bool{}
-	for i := range moves {
-		taken[moves[i].Name] = true
-	}
-	for _, g := range drain.Status.Groups {
-		taken[g.Move] = true
-	}
-	free := int(drain.Spec.Parallel) - count(drain.Status.Groups, hasTurn)
-	for i := range drain.Status.Groups {
-		if g := &drain.Status.Groups[i]; waiting(*g) && g.Move == "" && free > 0 {
-			g.Move = api.MoveName(moveOf(drain, *g), taken)
-			taken[g.Move] = true
-			free--
-		}
-	}
-}
-
 func with(g api.DrainGroup, state api.GroupState, reason problem.Reason, message string) api.DrainGroup {
 	g.State = state
 	g.Reason = reason
@@ -90,11 +63,21 @@ func with(g api.DrainGroup, state api.GroupState, reason problem.Reason, message
 }
 
 // follow brings a busy group up to date with its move, which is nil if that is gone. The pods are its namespace's.
-func follow(drain *api.NodeDrain, g api.DrainGroup, move *api.VolumeMove, pods []corev1.Pod) api.DrainGroup {
+func follow(q sequence, g api.DrainGroup, move *api.VolumeMove, pods []corev1.Pod) api.DrainGroup {
 	if move == nil {
 		return with(g, api.GroupFailed, problem.GroupMoveDeleted, "its move was deleted")
 	}
+	g.Copied = move.Status.Passes.Converged
+	g.Stopped = g.Stopped || move.Status.Fence != nil || len(move.Status.Timeline) > 0
+	if !q.owns(move) || move.Status.Fence != nil {
+		g.AwaitsTurn = move.Spec.AwaitTurn && move.Status.Fence == nil
+	}
 	switch status := &move.Status; {
+	case !q.owns(move) && move.Spec.AwaitTurn && move.Spec.Cancel: // its sequence has gone, so it is planned afresh
+		if !move.Resting() {
+			return g
+		}
+		return api.DrainGroup{Namespace: g.Namespace, Claims: g.Claims, State: api.GroupWaiting}
 	case move.AwaitsRetry() && isDrainsToRetry(move) && g.Retries >= maxRetries:
 		return with(g, api.GroupFailed, status.Reason,
 			fmt.Sprintf("its cutover was given up %d times, and its move waits: %s", maxRetries+1, status.Message))
@@ -102,13 +85,16 @@ func follow(drain *api.NodeDrain, g api.DrainGroup, move *api.VolumeMove, pods [
 		return with(g, g.State, status.Reason, status.Message)
 	case status.Phase != api.Succeeded:
 		return with(g, api.GroupFailed, cmp.Or(status.Reason, problem.GroupMoveFailed), status.Message)
+	case workloadIsBack(move, pods) && status.Reason == problem.ClaimRecreatedByOther:
+		return with(g, api.GroupMoved, status.Reason, status.Message)
 	case workloadIsBack(move, pods):
 		return with(g, api.GroupMoved, "", "")
-	case count(drain.Status.Groups, waiting) == 0:
+	case count(q.status.Groups, yetToCutOver) == 0:
 		return with(g, api.GroupMoved, problem.GroupPodsNotReady, status.Message)
 	}
-	// The drain goes on waiting where the move has given up, so that it takes down one workload at most.
-	advice := "; to go on without them, run `kubectl delete nodedrain " + drain.Name + "`, and drain again"
+	// It goes on waiting where the move has given up, so that it takes down one workload at most.
+	advice := fmt.Sprintf("; to go on without them, run `kubectl delete %s %s`, and start it again",
+		strings.ToLower(q.kind), q.GetName())
 	return with(g, api.GroupStarting, problem.GroupPodsNotReady, move.Status.Message+advice)
 }
 
@@ -142,13 +128,18 @@ func agentAway(sites *facts.Cluster, drain *api.NodeDrain, now time.Time) *probl
 	if _, unusable := sites.Site(drain.Name); unusable != nil {
 		return unusable
 	}
+	return agentStarting(sites, func(node *corev1.Node) bool { return isCandidate(node, drain) }, now)
+}
+
+// agentStarting is the wait for one of a node that matters, or nil.
+func agentStarting(sites *facts.Cluster, matters func(*corev1.Node) bool, now time.Time) *problem.Problem {
 	for i := range sites.AgentPods {
 		pod := &sites.AgentPods[i]
 		changed := cmp.Or(pod.DeletionTimestamp, &pod.CreationTimestamp)
 		if facts.PodReady(pod) != nil || now.Sub(changed.Time) >= agentRestart {
 			continue
 		}
-		if node := facts.Find(sites.Nodes, pod.Spec.NodeName); node != nil && isCandidate(node, drain) {
+		if node := facts.Find(sites.Nodes, pod.Spec.NodeName); node != nil && matters(node) {
 			return problem.New(problem.AgentNotReady, problem.Agent(node.Name),
 				"waiting for the agent on %s to start", node.Name)
 		}

@@ -13,7 +13,8 @@ import (
 )
 
 func drainWith(parallel int32, states ...api.GroupState) *api.NodeDrain {
-	drain := &api.NodeDrain{Spec: api.NodeDrainSpec{Parallel: parallel}}
+	drain := &api.NodeDrain{}
+	drain.Spec.Parallel = parallel
 	for _, state := range states {
 		g := api.DrainGroup{Namespace: "ns", Claims: []string{"x"}, State: state, TargetNode: "a"}
 		if g.Busy() {
@@ -41,6 +42,10 @@ func TestAGroupFollowsItsMove(t *testing.T) {
 		{name: "given up for the last time", status: givenUp, retries: 2, state: api.GroupFailed, reason: "Why"},
 		{name: "with no reason", status: "phase: Cancelled", state: api.GroupFailed, reason: problem.GroupMoveFailed},
 		{name: "done", status: podsLate + ", downtime: 1s", queued: true, state: api.GroupMoved},
+		{
+			name: "done, with a note", status: podsLate + ", downtime: 1s, reason: ClaimRecreatedByOther",
+			state: api.GroupMoved, reason: problem.ClaimRecreatedByOther,
+		},
 		{name: "late", status: podsLate, queued: true, state: api.GroupStarting, reason: problem.GroupPodsNotReady},
 		{name: "the last is late", status: podsLate, state: api.GroupMoved, reason: problem.GroupPodsNotReady},
 		{name: "pods ready at last", status: podsLate, podReady: true, queued: true, state: api.GroupMoved},
@@ -60,40 +65,9 @@ func TestAGroupFollowsItsMove(t *testing.T) {
 				pod.Status = s.AgentPods[0].Status
 			}
 			drain.Status.Groups[0].Retries = c.retries
-			got := follow(drain, drain.Status.Groups[0], move, s.Pods)
+			got := follow(ofDrain(drain), drain.Status.Groups[0], move, s.Pods)
 			if got.State != c.state || got.Reason != c.reason {
 				t.Errorf("the group is %+v", got)
-			}
-		})
-	}
-}
-
-func TestTurns(t *testing.T) {
-	const waits, moves, starts = api.GroupWaiting, api.GroupMoving, api.GroupStarting
-	for _, c := range []struct {
-		name  string
-		drain *api.NodeDrain
-		wait  bool
-		named []string
-	}{
-		{"the first", drainWith(1, waits, waits), false, []string{"x-to-a-2", ""}},
-		{"two at once", drainWith(2, waits, waits), false, []string{"x-to-a-2", "x-to-a-3"}},
-		{"one place is free", drainWith(2, moves, waits, waits), false, []string{"busy", "x-to-a-2", ""}},
-		{"pods that start take a place", drainWith(1, starts, waits), true, []string{"busy", ""}},
-		{"nothing else can start", drainWith(2, moves, api.GroupBlocked), true, []string{"busy", ""}},
-		{"the end", drainWith(1, api.GroupMoved), false, []string{""}},
-	} {
-		t.Run(c.name, func(t *testing.T) {
-			if got := mustWait(c.drain); got != c.wait {
-				t.Errorf("mustWait is %t", got)
-			}
-			nameMoves(c.drain, []api.VolumeMove{{ObjectMeta: metav1.ObjectMeta{Name: "x-to-a"}}})
-			var named []string
-			for _, g := range c.drain.Status.Groups {
-				named = append(named, g.Move)
-			}
-			if !slices.Equal(named, c.named) {
-				t.Errorf("the moves are %q", named)
 			}
 		})
 	}

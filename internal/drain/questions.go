@@ -33,7 +33,7 @@ func surveysOf(node string, questions []api.DirectoryQuestion) (specs []api.Surv
 func questionName(dir string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(dir))) }
 
 // questions has the claims that may move measured, and all else only looked at.
-func (p *planner) questions() (questions []api.DirectoryQuestion) {
+func (p *planner) questions() []api.DirectoryQuestion {
 	measure := map[string]bool{}
 	for _, dir := range p.hostDirs() {
 		measure[dir.path] = false
@@ -44,6 +44,22 @@ func (p *planner) questions() (questions []api.DirectoryQuestion) {
 			measure[dir] = measure[dir] || mayMove
 		}
 	}
+	return p.questionsFor(measure)
+}
+
+// sizeQuestions has some of the node's claims measured.
+func (p *planner) sizeQuestions(claims []claim) []api.DirectoryQuestion {
+	measure := map[string]bool{}
+	for _, c := range claims {
+		if dir := p.dirOf(c.volume); dir != "" {
+			measure[dir] = true
+		}
+	}
+	return p.questionsFor(measure)
+}
+
+// questionsFor takes directories, each with whether to measure it.
+func (p *planner) questionsFor(measure map[string]bool) (questions []api.DirectoryQuestion) {
 	for _, dir := range slices.Sorted(maps.Keys(measure)) {
 		if !p.outOfReach(dir) {
 			question := api.DirectoryQuestion{Name: questionName(dir), Path: dir, Measure: measure[dir]}

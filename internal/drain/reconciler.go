@@ -1,17 +1,15 @@
 package drain
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -25,7 +23,6 @@ import (
 	"volume-mover/internal/api"
 	"volume-mover/internal/facts"
 	"volume-mover/internal/objects"
-	"volume-mover/internal/problem"
 )
 
 const (
@@ -39,19 +36,33 @@ type reconciler struct {
 	// live is for whatever starts a move or changes a verdict, and cached for all that only waits.
 	live, cached objects.Client
 	log          *slog.Logger
-	// surveyors are by node. They need no lock, since there is one worker.
-	surveyors map[string]*surveyor
+	// turns is shared by the reconcilers of both kinds.
+	turns *sync.Mutex
+	// surveyors need no lock, since there is one worker.
+	surveyors map[surveyed]*surveyor
 }
 
-// Register has a manager carry out NodeDrains. The client must read live.
+// Register has a manager carry out NodeDrains and MoveSets. The client must read live.
 func Register(mgr manager.Manager, live client.Client, log *slog.Logger) error {
-	r := &reconciler{
-		live:      objects.Client{Client: live},
-		cached:    objects.Client{Client: mgr.GetClient()},
-		log:       log,
-		surveyors: map[string]*surveyor{},
+	var turns sync.Mutex
+	another := func() *reconciler {
+		return &reconciler{
+			live:      objects.Client{Client: live},
+			cached:    objects.Client{Client: mgr.GetClient()},
+			log:       log,
+			turns:     &turns,
+			surveyors: map[surveyed]*surveyor{},
+		}
 	}
-	soon := r.lookSoon()
+	return errors.Join(
+		another().register(mgr),
+		setReconciler{another()}.register(mgr),
+		orphanage{another()}.register(mgr),
+	)
+}
+
+func (r *reconciler) register(mgr manager.Manager) error {
+	soon := r.lookSoon("NodeDrain")
 	newTemplate := builder.WithPredicates(predicate.GenerationChangedPredicate{})
 	return builder.ControllerManagedBy(mgr).
 		For(&api.NodeDrain{}).
@@ -75,16 +86,14 @@ func hasStorage(object client.Object) bool {
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
-// lookSoon has any event lead to a look at each drain that it could concern.
-func (r *reconciler) lookSoon() handler.Funcs {
+// lookSoon has any event lead to a look at each sequence of a kind that it could concern.
+func (r *reconciler) lookSoon(kind string) handler.Funcs {
 	add := func(ctx context.Context, q queue) {
-		var drains api.NodeDrainList
-		if err := r.cached.List(ctx, &drains, client.UnsafeDisableDeepCopy); err != nil {
-			return // the poll makes up for it
-		}
-		for i := range drains.Items {
-			if drain := &drains.Items[i]; drain.UnderWay() || watched(drain) {
-				q.AddAfter(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(drain)}, gathering)
+		all, _ := sequencesIn(ctx, r.cached) // the poll makes up for an error
+		for _, one := range all {
+			drain, isDrain := one.Object.(*api.NodeDrain)
+			if one.kind == kind && (!one.status.Phase.Ended() || isDrain && watched(drain)) {
+				q.AddAfter(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(one)}, gathering)
 			}
 		}
 	}
@@ -99,7 +108,7 @@ func (r *reconciler) lookSoon() handler.Funcs {
 type draining struct {
 	*reconciler
 	*api.NodeDrain
-	saved    api.NodeDrainStatus
+	moves    *sequencer
 	surveyor *surveyor
 }
 
@@ -115,83 +124,15 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	if drain == nil || !drain.UnderWay() && !watched(drain) {
-		delete(r.surveyors, request.Name)
+		r.forgetSurveyors(request.Name)
 		return reconcile.Result{}, nil
 	}
-	d := &draining{r, drain, *drain.Status.DeepCopy(), r.surveyorOf(drain)}
+	d := &draining{r, drain, r.sequencerOf(ofDrain(drain)), r.surveyorOf(ofDrain(drain), drain.Name)}
 	step := d.run
 	if watched(drain) {
 		step = d.watch
 	}
-	err = step(ctx)
-	if errors.Is(err, errBehind) {
-		return objects.Requeue(nil, gathering)
-	}
-	if apierrors.IsConflict(err) {
-		return objects.Requeue(err, 0)
-	}
-	err = d.report(err)
-	if saveErr := d.save(ctx); err == nil {
-		err = saveErr
-	}
-	if drain.UnderWay() {
-		return objects.Requeue(err, objects.Poll)
-	}
-	return objects.Requeue(err, watchPoll)
-}
-
-// report has a drain that is under way say what holds it up. It returns the error, unless that is only a wait.
-func (d *draining) report(err error) error {
-	awaited := problem.Awaited(err)
-	switch {
-	case !d.UnderWay(): // it keeps its verdict
-	case awaited != nil:
-		d.Status.Reason = awaited.Reason()
-		d.Status.Message = awaited.Error()
-	case err != nil:
-		d.Status.Reason = problem.DrainRetrying
-		d.Status.Message = "trying again after: " + err.Error()
-	default:
-		d.Status.Reason = ""
-		d.Status.Message = ""
-	}
-	if awaited != nil {
-		return nil
-	}
-	return err
-}
-
-func (d *draining) save(ctx context.Context) error {
-	status := &d.Status
-	switch {
-	case status.Reason == "":
-		status.Since = nil
-	case status.Reason != d.saved.Reason:
-		status.Since = new(metav1.Now())
-	}
-	objects.SetOutcome(&status.Conditions, d, cmp.Or(status.Phase, api.Pending), status.Reason, status.Message)
-	if equality.Semantic.DeepEqual(d.saved, d.Status) {
-		return nil
-	}
-	if err := d.live.Status().Update(ctx, d.NodeDrain); err != nil {
-		return client.IgnoreNotFound(err)
-	}
-	if d.saved.Phase != status.Phase {
-		d.log.Info("drain", "node", d.Name, "phase", status.Phase, "reason", status.Reason, "message", status.Message)
-	}
-	return nil
-}
-
-// checkCurrent comes before any write but the status's own, since the drain was read from the cache.
-func (d *draining) checkCurrent(ctx context.Context) error {
-	latest, err := d.live.Drain(ctx, d.Name)
-	if err != nil {
-		return err
-	}
-	if latest == nil || latest.ResourceVersion != d.ResourceVersion {
-		return errBehind
-	}
-	return nil
+	return d.moves.conclude(ctx, step(ctx))
 }
 
 // gather reads the whole cluster, which has the drain's node.

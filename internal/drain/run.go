@@ -34,7 +34,7 @@ func (d *draining) run(ctx context.Context) error {
 	}
 	d.Status.NodeUID = node.UID
 
-	if err := d.followMoves(ctx); err != nil {
+	if err := d.moves.followMoves(ctx); err != nil {
 		return err
 	}
 	if d.Spec.Cancel {
@@ -48,10 +48,7 @@ func (d *draining) run(ctx context.Context) error {
 	if err := d.keepPodsRunning(ctx, node); err != nil {
 		return err
 	}
-	if mustWait(d.NodeDrain) {
-		return d.awaitedMove()
-	}
-	return d.plan(ctx)
+	return d.moves.advance(ctx, d.plan)
 }
 
 // readNode reads live whatever would begin or end the drain.
@@ -61,16 +58,6 @@ func (d *draining) readNode(ctx context.Context) (*corev1.Node, error) {
 		return node, err
 	}
 	return d.live.Node(ctx, d.Name)
-}
-
-// awaitedMove is what the first group that is held up waits for.
-func (d *draining) awaitedMove() error {
-	for _, g := range d.Status.Groups {
-		if g.Busy() && g.Reason != "" {
-			return problem.New(g.Reason, problem.Move(g.Move), "move %s: %s", g.Move, g.Message).Wait()
-		}
-	}
-	return nil
 }
 
 // plan looks afresh, since each move changes the cluster, and then names the next moves or ends the drain.
@@ -85,7 +72,7 @@ func (d *draining) plan(ctx context.Context) error {
 	if audit := awaitedAudit(d.NodeDrain, cached.Moves); audit != nil {
 		return audit.Wait()
 	}
-	answers, err := d.surveyor.look(ctx, d.NodeDrain, d.questions(cached))
+	answers, err := d.surveyor.look(ctx, d.questions(cached))
 	if err != nil {
 		return err
 	}
@@ -101,7 +88,7 @@ func (d *draining) plan(ctx context.Context) error {
 		return away.Wait()
 	}
 	if questions := d.questions(cluster); !sightOf(answers).answersAll(questions) {
-		return d.surveyor.ask(ctx, d.NodeDrain, questions)
+		return d.surveyor.ask(ctx, questions)
 	}
 	d.Status.Phase = api.Draining
 	d.Status.Groups, d.Status.Remains = Plan(cluster, d.NodeDrain, answers)
@@ -111,7 +98,7 @@ func (d *draining) plan(ctx context.Context) error {
 		}
 		return d.end(ctx, verdictOn(d.Name, d.Status.Groups, d.Status.Remains))
 	}
-	nameMoves(d.NodeDrain, cluster.Moves)
+	d.moves.nameMoves(cluster.Moves)
 	return nil
 }
 
@@ -128,7 +115,7 @@ func (d *draining) end(ctx context.Context, v verdict) error {
 }
 
 func (d *draining) cancel(ctx context.Context) error {
-	if err := d.cancelMoves(ctx); err != nil {
+	if err := d.moves.cancelMoves(ctx); err != nil {
 		return err
 	}
 	outcome := "stays cordoned, as it was before"
@@ -143,7 +130,7 @@ func (d *draining) cancel(ctx context.Context) error {
 }
 
 func (d *draining) cordon(ctx context.Context, on bool) error {
-	if err := d.checkCurrent(ctx); err != nil {
+	if err := d.moves.checkCurrent(ctx); err != nil {
 		return err
 	}
 	node, err := d.live.Node(ctx, d.Name)

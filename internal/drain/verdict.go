@@ -22,7 +22,7 @@ type verdict struct {
 
 // verdictOn is for a drain that has nothing more to move.
 func verdictOn(node string, groups []api.DrainGroup, remains []api.Remain) verdict {
-	claims, others := Left(api.NodeDrainStatus{Groups: groups, Remains: remains})
+	claims, others := Left(api.NodeDrainStatus{Standing: api.Standing{Groups: groups}, Remains: remains})
 	for _, remain := range remains {
 		if remain.Reason == problem.ClaimOnNode || remain.Reason == problem.ClaimOfOtherNamespace {
 			claims++

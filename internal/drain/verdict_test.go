@@ -57,7 +57,7 @@ func TestAVerdictIsOfNow(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s := newScene(t)
-			s.drain.Status = api.NodeDrainStatus{Phase: api.Succeeded, NodeUID: "old"}
+			s.drain.Status = api.NodeDrainStatus{Standing: api.Standing{Phase: api.Succeeded}, NodeUID: "old"}
 			c.setUp(s)
 			expect := func(seen sight, want problem.Reason) {
 				v := judgeAgain(&s.Cluster, &s.drain, seen)
@@ -107,7 +107,7 @@ func TestADrainWithNothingElseToDoWaitsForAnAuditThatRuns(t *testing.T) {
 	} {
 		s := newScene(t)
 		s.trackedOldCopy(c.audit)
-		s.drain.Status = api.NodeDrainStatus{Phase: api.Draining, Groups: []api.DrainGroup{{State: c.group}}}
+		s.drain.Status.Standing = api.Standing{Phase: api.Draining, Groups: []api.DrainGroup{{State: c.group}}}
 		if got := awaitedAudit(&s.drain, s.Moves); (got != nil) != c.waits {
 			t.Errorf("%s: it waits for %v", name, got)
 		}

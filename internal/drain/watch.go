@@ -44,7 +44,7 @@ func (d *draining) watch(ctx context.Context) error {
 	if recent && !judgeAgain(cached, d.NodeDrain, s.last).changes(&d.Status) {
 		return nil
 	}
-	answers, err := s.look(ctx, d.NodeDrain, questions)
+	answers, err := s.look(ctx, questions)
 	if err != nil {
 		return err
 	}

@@ -42,11 +42,11 @@ func Mapper() meta.RESTMapper {
 			mapper.Add(version.WithKind(kind), scope)
 		}
 	}
-	add(api.GroupVersion, meta.RESTScopeRoot, "MoverAgent", "NodeDrain", "Transfer", "VolumeMove")
+	add(api.GroupVersion, meta.RESTScopeRoot, "MoverAgent", "MoveSet", "NodeDrain", "Transfer", "VolumeMove")
 	mapper.AddSpecific(api.GroupVersion.WithKind("Survey"), // its plural would be guessed as "surveies"
 		api.GroupVersion.WithResource("surveys"), api.GroupVersion.WithResource("survey"), meta.RESTScopeRoot)
 	add(corev1.SchemeGroupVersion, meta.RESTScopeRoot, "Node", "PersistentVolume")
-	add(corev1.SchemeGroupVersion, meta.RESTScopeNamespace, "PersistentVolumeClaim", "Pod", "ResourceQuota")
+	add(corev1.SchemeGroupVersion, meta.RESTScopeNamespace, "Event", "PersistentVolumeClaim", "Pod", "ResourceQuota")
 	add(storagev1.SchemeGroupVersion, meta.RESTScopeRoot, "CSIDriver", "CSINode", "StorageClass")
 	add(storagev1.SchemeGroupVersion, meta.RESTScopeNamespace, "CSIStorageCapacity")
 	add(snapshotv1.SchemeGroupVersion, meta.RESTScopeRoot, "VolumeSnapshotContent")

@@ -3,6 +3,8 @@ package facts
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -79,4 +81,14 @@ func PodsWanted(replicaSets []appsv1.ReplicaSet, statefulSets []appsv1.StatefulS
 		}
 	}
 	return count
+}
+
+// SplitOrdinal takes the name of a StatefulSet's claim apart. The stem is
+// its template's name and the set's. Both are "" for a name of another form.
+func SplitOrdinal(claim string) (stem, ordinal string) {
+	dash := strings.LastIndex(claim, "-")
+	if _, err := strconv.ParseUint(claim[dash+1:], 10, 32); dash < 0 || err != nil {
+		return "", ""
+	}
+	return claim[:dash], claim[dash+1:]
 }

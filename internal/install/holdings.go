@@ -20,6 +20,7 @@ import (
 type Held struct {
 	facts.Cluster
 	Drains []api.NodeDrain
+	Sets   []api.MoveSet
 }
 
 // Holdings reads the cluster, in which some of the custom resources may be gone already.
@@ -27,10 +28,11 @@ func Holdings(ctx context.Context, core kubernetes.Interface, mover *kube.Client
 	every := metav1.ListOptions{}
 	moves, movesErr := mover.Moves.List(ctx, every)
 	drains, drainsErr := mover.Drains.List(ctx, every)
+	sets, setsErr := mover.Sets.List(ctx, every)
 	transfers, transfersErr := mover.Transfers.List(ctx, every)
 	volumes, volumesErr := core.CoreV1().PersistentVolumes().List(ctx, every)
 	claims, claimsErr := core.CoreV1().PersistentVolumeClaims(metav1.NamespaceAll).List(ctx, every)
-	for _, err := range []error{movesErr, drainsErr, transfersErr, volumesErr, claimsErr} {
+	for _, err := range []error{movesErr, drainsErr, setsErr, transfersErr, volumesErr, claimsErr} {
 		if client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
@@ -38,7 +40,7 @@ func Holdings(ctx context.Context, core kubernetes.Interface, mover *kube.Client
 	cluster := facts.Cluster{
 		Moves: moves.Items, Transfers: transfers.Items, Volumes: volumes.Items, Claims: claims.Items,
 	}
-	return &Held{cluster, drains.Items}, nil
+	return &Held{cluster, drains.Items, sets.Items}, nil
 }
 
 // Obstacles lists why an uninstall is not safe.
@@ -55,6 +57,12 @@ func (h *Held) Obstacles() (obstacles problem.List) {
 			obstacles.Add(problem.New(problem.WorkUnderWay, problem.Drain(drain.Name),
 				"%s is being drained", drain.Name).
 				WithRemedy("wait, or run `mover-ctl drain %s%s --cancel`", drain.Name, scope))
+		}
+	}
+	for _, set := range h.Sets {
+		if set.UnderWay() {
+			obstacles.Add(problem.New(problem.WorkUnderWay, problem.Set(set.Name), "MoveSet %s is under way", set.Name).
+				WithRemedy("wait, or run `mover-ctl move --name %s --cancel`", set.Name))
 		}
 	}
 	for i := range h.Moves {

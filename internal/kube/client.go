@@ -20,6 +20,7 @@ type Client struct {
 	Agents    *gentype.ClientWithList[*api.MoverAgent, *api.MoverAgentList]
 	Surveys   *gentype.ClientWithList[*api.Survey, *api.SurveyList]
 	Drains    *gentype.ClientWithList[*api.NodeDrain, *api.NodeDrainList]
+	Sets      *gentype.ClientWithList[*api.MoveSet, *api.MoveSetList]
 }
 
 // New makes a client.
@@ -41,6 +42,7 @@ func New(config *rest.Config) (*Client, error) {
 		Agents:    forKind[api.MoverAgent, api.MoverAgentList](client, "moveragents"),
 		Surveys:   forKind[api.Survey, api.SurveyList](client, "surveys"),
 		Drains:    forKind[api.NodeDrain, api.NodeDrainList](client, "nodedrains"),
+		Sets:      forKind[api.MoveSet, api.MoveSetList](client, "movesets"),
 	}, nil
 }
 

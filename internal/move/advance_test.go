@@ -151,7 +151,7 @@ func TestEventsCarryTheReason(t *testing.T) {
 		var got []string
 		before := parse[api.VolumeMoveStatus](t, "{"+c.before+"}")
 		for _, e := range eventsBetween(before, parse[api.VolumeMove](t, "status: {"+c.after+"}")) {
-			got = append(got, e.reason)
+			got = append(got, e.Reason)
 		}
 		if !slices.Equal(got, c.want) {
 			t.Errorf("from {%s} to {%s}, the events are %v", c.before, c.after, got)

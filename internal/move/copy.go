@@ -75,7 +75,7 @@ func (m *move) nextRound() error {
 func waitsOfPass(m *api.VolumeMove, p pass) (waits problem.List) {
 	trouble := problem.Awaited(p.pending())
 	if m.Status.Passes.Converged && (len(trouble) == 0 || m.Status.Abandoned != "") {
-		waits.Add(pace.Hold(m))
+		waits.Add(pace.Hold(m, time.Now()))
 	}
 	return append(waits, trouble...)
 }
@@ -86,7 +86,7 @@ func (m *move) considerCutover(ctx context.Context) error {
 		return err
 	}
 	now := time.Now()
-	hold := pace.Hold(m.VolumeMove)
+	hold := pace.Hold(m.VolumeMove, now)
 	if hold == nil {
 		hold = pace.QueuedToCutOver(m.VolumeMove, m.way.nodes(), moves, now)
 	}
@@ -179,5 +179,5 @@ func (m *move) refuseCutover(ctx context.Context, refusals problem.List) error {
 	m.Status.Abandoned = refusals.Error()
 	m.Status.AbandonedReason = refusals.Reason()
 	m.Status.Refusals = refusals
-	return waitFor(pace.Hold(m.VolumeMove))
+	return waitFor(pace.Hold(m.VolumeMove, time.Now()))
 }

@@ -1,31 +1,22 @@
 package move
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"volume-mover/internal/api"
+	"volume-mover/internal/objects"
 	"volume-mover/internal/problem"
 )
 
-// news is an event for the move's claims.
-type news struct{ kind, reason, message string }
-
-// expected are the waits that the user has asked for, or that need nobody.
-var expected = []problem.Reason{problem.Cancelled, problem.AwaitingCutover, problem.Paused}
-
 // eventsBetween is what a change of the status is worth telling. A failure, and a wait that has
 // a remedy, get an event with their own reason.
-func eventsBetween(before *api.VolumeMoveStatus, m *api.VolumeMove) (events []news) {
+func eventsBetween(before *api.VolumeMoveStatus, m *api.VolumeMove) (events []objects.News) {
 	now := &m.Status
-	normal := func(reason, message string) { events = append(events, news{corev1.EventTypeNormal, reason, message}) }
-	warn := func(reason, message string) { events = append(events, news{corev1.EventTypeWarning, reason, message}) }
+	normal := func(reason, message string) { events = append(events, objects.Normal(reason, message)) }
+	warn := func(reason, message string) { events = append(events, objects.Warning(reason, message)) }
 	left := func(from, to api.Step) bool { return before.Step == from && now.Step == to }
 	source, target := m.Nodes()
 	switch {
@@ -47,7 +38,7 @@ func eventsBetween(before *api.VolumeMoveStatus, m *api.VolumeMove) (events []ne
 	case left(api.StepRollBack, api.StepDeleteNew), left(api.StepGoBack, api.StepDone):
 		warn("Move"+string(now.Phase), now.Message)
 	}
-	if len(now.Problems) == 0 || now.Reason == before.Reason || slices.Contains(expected, now.Reason) {
+	if len(now.Problems) == 0 || now.Reason == before.Reason || now.Reason.Chosen() || now.Reason == problem.Cancelled {
 		return events
 	}
 	failed := before.Abort == nil && now.Abort != nil
@@ -58,7 +49,7 @@ func eventsBetween(before *api.VolumeMoveStatus, m *api.VolumeMove) (events []ne
 }
 
 // announce puts an event on each claim, or on the move if it has none. A move never waits for one.
-func (m *move) announce(ctx context.Context, n news) {
+func (m *move) announce(ctx context.Context, n objects.News) {
 	var subjects []corev1.ObjectReference
 	for _, v := range m.Volumes() {
 		subjects = append(subjects, corev1.ObjectReference{
@@ -71,21 +62,8 @@ func (m *move) announce(ctx context.Context, n news) {
 			APIVersion: api.GroupVersion.String(), Kind: "VolumeMove", Name: m.Name, UID: m.UID,
 		})
 	}
-	now := metav1.Now()
-	for _, subject := range subjects {
-		_, err := m.Core.Events(cmp.Or(subject.Namespace, metav1.NamespaceDefault)).Create(ctx, &corev1.Event{
-			ObjectMeta:     metav1.ObjectMeta{Name: fmt.Sprintf("%s.%x", m.Name, time.Now().UnixNano())},
-			InvolvedObject: subject,
-			Type:           n.kind,
-			Reason:         n.reason,
-			Message:        fmt.Sprintf("VolumeMove %s: %s", m.Name, n.message),
-			Source:         corev1.EventSource{Component: "volume-mover"},
-			FirstTimestamp: now,
-			LastTimestamp:  now,
-			Count:          1,
-		}, metav1.CreateOptions{})
-		if err != nil {
-			m.log.Warn("cannot record an event", "move", m.Name, "error", err)
-		}
+	n.Message = fmt.Sprintf("VolumeMove %s: %s", m.Name, n.Message)
+	if err := m.live.Announce(ctx, n, subjects...); err != nil {
+		m.log.Warn("cannot record an event", "move", m.Name, "error", err)
 	}
 }

@@ -59,6 +59,7 @@ func (m *move) evidenceOf(ctx context.Context, pods []corev1.Pod) string {
 func (m *move) revert(name string) *api.VolumeMove {
 	method := m.Spec.Method
 	method.Cutover = api.CutoverAuto
+	method.CutoverWindow = "" // the workload is down
 	method.Verify = api.VerifyChanged
 	method.BandwidthLimit = nil
 	return &api.VolumeMove{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: api.VolumeMoveSpec{

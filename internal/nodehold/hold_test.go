@@ -73,7 +73,7 @@ func TestWhoNeedsANode(t *testing.T) {
 	discarding := move("n", "b", api.CuttingOver)
 	discarding.Spec.DiscardNewWrites = true
 	drain := func(phase api.Phase) *api.NodeDrain {
-		return &api.NodeDrain{Status: api.NodeDrainStatus{Phase: phase}}
+		return &api.NodeDrain{Status: api.NodeDrainStatus{Standing: api.Standing{Phase: phase}}}
 	}
 	type moves = []api.VolumeMove
 	for name, c := range map[string]struct {

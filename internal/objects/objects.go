@@ -73,6 +73,11 @@ func (c Client) Drain(ctx context.Context, node string) (*api.NodeDrain, error) 
 	return get[api.NodeDrain](ctx, c, "", node)
 }
 
+// Set reads a MoveSet.
+func (c Client) Set(ctx context.Context, name string) (*api.MoveSet, error) {
+	return get[api.MoveSet](ctx, c, "", name)
+}
+
 // Transfer reads a Transfer.
 func (c Client) Transfer(ctx context.Context, name string) (*api.Transfer, error) {
 	return get[api.Transfer](ctx, c, "", name)

@@ -23,6 +23,7 @@ import (
 	"volume-mover/internal/preflight/volumes"
 	"volume-mover/internal/preflight/workloads"
 	"volume-mover/internal/problem"
+	"volume-mover/internal/window"
 )
 
 // Plan is what a move would do. It has no volumes if every claim is as it should be already.
@@ -108,10 +109,12 @@ func Check(cluster *facts.Cluster, move *api.VolumeMove) (Plan, error) {
 	c := &checker{cluster: cluster, move: move, target: facts.Find(cluster.Nodes, move.Spec.TargetNode)}
 	way := courseOf(cluster, move)
 	c.checkNodeNames()
+	c.checkWindow()
 	c.selectVolumes(way)
 	if len(c.plan.Volumes) > 0 && c.target != nil {
 		way.check(c)
 		c.planPauses()
+		c.mentionTemplates()
 	}
 	if move.Paired() {
 		c.checkPair()
@@ -140,6 +143,20 @@ func (c *checker) checkNodeNames() {
 	for _, name := range []string{c.move.Spec.TargetNode, c.move.Spec.SourceNode} {
 		if name != "" && facts.Find(c.cluster.Nodes, name) == nil {
 			c.Refuse(facts.NoSuchNode(name))
+		}
+	}
+}
+
+func (c *checker) checkWindow() {
+	if _, err := window.Parse(c.move.Spec.CutoverWindow); err != nil {
+		c.Refuse(problem.New(problem.WindowInvalid, problem.Object{}, "cutoverWindow: %v", err))
+	}
+}
+
+func (c *checker) mentionTemplates() {
+	if spec := c.move.Spec; !c.move.Paired() {
+		for _, note := range workloads.StaleTemplates(c.cluster.StatefulSets, spec.Namespace, spec.Claims, spec.To) {
+			c.Warn("%s", note)
 		}
 	}
 }

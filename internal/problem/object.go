@@ -33,3 +33,6 @@ func Transfer(name string) Object { return Object{Kind: "Transfer", Name: name} 
 
 // Drain names the NodeDrain of a node.
 func Drain(node string) Object { return Object{Kind: "NodeDrain", Name: node} }
+
+// Set names a MoveSet.
+func Set(name string) Object { return Object{Kind: "MoveSet", Name: name} }

@@ -20,6 +20,8 @@ const (
 	StateInData Reason = "StateInData"
 	// OutsideNamespace is a move or a drain that does not agree with the -n that was typed.
 	OutsideNamespace Reason = "OutsideNamespace"
+	// MoveAmbiguous is a claim that has had several moves, where a command must not guess.
+	MoveAmbiguous Reason = "MoveAmbiguous"
 	// MoveNameTaken is a --name that another move has.
 	MoveNameTaken Reason = "MoveNameTaken"
 	// WrongPhase is a move that has not come far enough for the command, or has come too far.

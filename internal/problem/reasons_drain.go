@@ -24,6 +24,8 @@ const (
 	GroupMoveDeleted Reason = "GroupMoveDeleted"
 	// GroupMoveFailed is that the group's move could not be created, or ended without a reason of its own.
 	GroupMoveFailed Reason = "GroupMoveFailed"
+	// OtherReplicaDown is that a move of the same workload has its turn, or has pods that are not back yet.
+	OtherReplicaDown Reason = "OtherReplicaDown"
 	// GroupPodsNotReady is that the claims have moved, and their pods are not ready yet.
 	GroupPodsNotReady Reason = "GroupPodsNotReady"
 )
@@ -48,4 +50,12 @@ const (
 	HostDataUnseen Reason = "HostDataUnseen"
 	// ControlPlaneNode is that the node may hold the cluster's datastore.
 	ControlPlaneNode Reason = "ControlPlaneNode"
+)
+
+// Why a MoveSet has not succeeded.
+const (
+	// SelectionInvalid is that it names something that does not exist, or has a selector that cannot be read.
+	SelectionInvalid Reason = "SelectionInvalid"
+	// ClaimsLeft is that some of its claims have not moved. Its groups say why.
+	ClaimsLeft Reason = "ClaimsLeft"
 )

@@ -4,6 +4,10 @@ package problem
 const (
 	Queued              Reason = "Queued"
 	Paused              Reason = "Paused"
+	AwaitingTurn        Reason = "AwaitingTurn"
+	OutsideWindow       Reason = "OutsideWindow"
+	WindowTooShort      Reason = "WindowTooShort"
+	WindowInvalid       Reason = "WindowInvalid"
 	AwaitingCutover     Reason = "AwaitingCutover"
 	AwaitingAgent       Reason = "AwaitingAgent"
 	AwaitingProvisioner Reason = "AwaitingProvisioner"

@@ -31,3 +31,8 @@ func IgnoreWait(err error) error {
 	}
 	return err
 }
+
+// Chosen reports whether a wait is one that the user has asked for, and so is no fault however long it lasts.
+func (r Reason) Chosen() bool {
+	return r == AwaitingCutover || r == Paused || r == AwaitingTurn || r == OutsideWindow
+}

@@ -30,6 +30,8 @@ type View struct {
 	Done, Total int64
 	// Remark is shown in place of the figures.
 	Remark string
+	// Parts are lines for the pieces of the work.
+	Parts []string
 	// Note says what the work waits for. It is printed once, if that wait lasts.
 	Note string
 	// Reason, if set, tells one wait from the next while the words of Note change.
@@ -45,12 +47,19 @@ type Display struct {
 	bar       *mpb.Bar
 	phase     atomic.Pointer[string]
 	figures   atomic.Pointer[string]
+	parts     []part
 
 	notes     notes
 	lastPhase string
 	printed   string
 	printedAt time.Time
 	meter     text.Meter
+}
+
+// part is a line below the bar.
+type part struct {
+	bar  *mpb.Bar
+	text *atomic.Pointer[string]
 }
 
 // New starts a display on out.
@@ -80,20 +89,40 @@ func (d *Display) Show(view View) {
 		d.phase.Store(&view.Phase)
 		d.figures.Store(&figures)
 		d.bar.SetCurrent(int64(barSteps * min(1, float64(view.Done)/float64(max(view.Total, 1)))))
+		d.showParts(view.Parts)
 	} else {
-		d.log(view.Phase, figures, now)
+		d.log(view, figures, now)
 	}
 	if note := d.notes.due(view, now); note != "" {
 		d.Print(text.Wrap("", text.Safe(note), text.Width(d.out)))
 	}
 }
 
+func (d *Display) showParts(lines []string) {
+	for _, spare := range d.parts[min(len(lines), len(d.parts)):] {
+		spare.bar.Abort(true)
+	}
+	d.parts = d.parts[:min(len(lines), len(d.parts))]
+	for i, line := range lines {
+		if i < len(d.parts) {
+			d.parts[i].text.Store(&line)
+			continue
+		}
+		content := &atomic.Pointer[string]{}
+		content.Store(&line)
+		bar := d.container.New(0, mpb.NopStyle(), mpb.PrependDecorators(column(content, 0)))
+		d.parts = append(d.parts, part{bar, content})
+	}
+}
+
 // log prints a line now and then, in place of the bar.
-func (d *Display) log(phase, figures string, now time.Time) {
+func (d *Display) log(view View, figures string, now time.Time) {
+	phase := view.Phase
 	quiet := now.Sub(d.printedAt)
 	due := quiet > lineEvery || phase != d.lastPhase && quiet > time.Second
 	d.lastPhase = phase
 	line := strings.TrimSpace(fmt.Sprintf("%-12s %s", phase, figures))
+	line = strings.Join(append([]string{line}, view.Parts...), "\n")
 	if due && (line != d.printed || quiet > repeatEvery) { // a wait of days should not fill a log
 		d.println(line)
 		d.printed = line
@@ -137,6 +166,7 @@ func Figures(view View, rate float64) string {
 // Close takes the bar off the screen.
 func (d *Display) Close() {
 	if d.container != nil {
+		d.showParts(nil)
 		d.bar.Abort(true)
 		d.container.Wait()
 	}

@@ -3,8 +3,11 @@
 package e2e
 
 import (
+	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -72,28 +75,51 @@ func TestALongMoveIsPausedResumedAndSpedUp(t *testing.T) {
 // expectMetrics scrapes the real pods, which must serve all that the alerts and the manual name.
 func expectMetrics(t *testing.T, a *app) {
 	t.Helper()
-	selector := metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=mover-controller"}
-	controllers := harness.Must(core.CoreV1().Pods(api.Namespace).List(t.Context(), selector))(t)
-	scraped := ""
-	for _, pod := range append(controllers.Items, *agentPod(t, source)) {
-		if pod.DeletionTimestamp == nil && pod.Status.PodIP != "" {
-			url := "http://" + pod.Status.PodIP + ":" + pod.Annotations["prometheus.io/port"] + "/metrics"
-			scraped += onNode(t, pod.Spec.NodeName, "busybox wget -qO- "+url) + "\n"
-		}
-	}
+	scraped := scrape(t)
 	wanted := []string{
 		`mover_move_sent_bytes_total\{move="` + a.namespace + `"\} [1-9]`,
 		`mover_agent_sent_bytes_total\{id="` + string(a.transfer().UID) + `"\} [1-9]`,
 	}
 	metricName := regexp.MustCompile(`mover_(move|agent|controller)_\w+`)
-	for _, file := range []string{"../../deploy/alerts.yaml", "../../docs/operating.md"} {
-		content := harness.Must(os.ReadFile(file))(t)
+	for _, file := range []string{"deploy/alerts.yaml", "deploy/dashboard.json", "docs/operating.md"} {
+		content := harness.Must(os.ReadFile("../../" + file))(t)
 		wanted = append(wanted, metricName.FindAllString(string(content), -1)...)
 	}
 	for _, metric := range wanted {
 		if !regexp.MustCompile("(?m)^" + metric).MatchString(scraped) {
 			t.Errorf("no pod serves %s", metric)
 		}
+	}
+}
+
+func scrape(t *testing.T) (scraped string) {
+	t.Helper()
+	selector := metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=mover-controller"}
+	controllers := harness.Must(core.CoreV1().Pods(api.Namespace).List(t.Context(), selector))(t)
+	for _, pod := range append(controllers.Items, *agentPod(t, source)) {
+		if pod.DeletionTimestamp == nil && pod.Status.PodIP != "" {
+			url := "http://" + pod.Status.PodIP + ":" + pod.Annotations["prometheus.io/port"] + "/metrics"
+			scraped += onNode(t, pod.Spec.NodeName, "busybox wget -qO- "+url) + "\n"
+		}
+	}
+	return scraped
+}
+
+func TestTheDashboardsQueriesCanBeRead(t *testing.T) {
+	t.Parallel()
+	var dashboard struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	harness.Check(t, json.Unmarshal(harness.Must(os.ReadFile("../../deploy/dashboard.json"))(t), &dashboard))
+	rules := "groups:\n- name: dashboard\n  rules:\n"
+	for i, panel := range dashboard.Panels {
+		rules += fmt.Sprintf("  - {record: panel%d, expr: %q}\n", i, panel.Targets[0].Expr)
+	}
+	file := filepath.Join(t.TempDir(), "rules.yaml")
+	harness.Write(t, file, []byte(rules))
+	checked := harness.Must(output(exec.Command("promtool", "check", "rules", file)))(t)
+	if strings.Contains(checked, " 0 rules") {
+		t.Error("the dashboard has no queries")
 	}
 }
 
@@ -115,6 +141,11 @@ func TestTheAPIServerRejectsAnInvalidResource(t *testing.T) {
 		{"VolumeMove", valid + ", to: {size: large}", "must be a size"},
 		{"VolumeMove", valid + ", discardNewWrites: true", "needs reverts"},
 		{"NodeDrain", "", ""},
+		{"MoveSet", "select: {namespace: a, names: [statefulset/b]}, to: {size: 1Gi}", ""},
+		{"MoveSet", "select: {allNamespaces: true, fromNode: a}", ""},
+		{"MoveSet", "select: {fromNode: a}", "give namespace, or set allNamespaces"},
+		{"MoveSet", "select: {namespace: a}", "say what is to change"},
+		{"MoveSet", "select: {namespace: a, names: [sts/b]}, targetNodes: [c]", "should match"},
 		{"NodeDrain", "parallel: 0", "parallel"},
 	} {
 		cmd := exec.Command("kubectl", "create", "--dry-run=server", "-f", "-")

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -99,7 +100,7 @@ func TestANodeIsRetired(t *testing.T) {
 	})
 	for node, guarded := range map[string]bool{source: true, target: true, bystander: false} {
 		objection := deletionOf(node)
-		namesTheMove := strings.Contains(objection, "the move data-to-"+target+" needs this node")
+		namesTheMove := strings.Contains(objection, "-to-"+target+" needs this node")
 		if guarded && !namesTheMove || !guarded && objection != "" {
 			t.Errorf("deleting %s gives %q", node, objection)
 		}
@@ -111,6 +112,8 @@ func TestANodeIsRetired(t *testing.T) {
 	kubectl(t, "annotate", "node", source, "mover.storage/allow-delete-")
 	kubectl(t, "delete", "pod", "-n", ns, "app-0")
 	set.expectServed(source, source)
+	ctl(t, "drain", source, "--pause").Expect(0).Prints("--resume")
+	kubectl(t, "wait", "volumemove/data-to-"+target, "--for=condition=Paused", "--timeout=2m")
 	ctl(t, "drain", source, "--cancel").Expect(0).Prints("/wal +is still on "+source, source+" is uncordoned")
 	pair.expectServed(source)
 	if cordoned() {
@@ -123,7 +126,13 @@ func TestANodeIsRetired(t *testing.T) {
 		Prints("/data +moved to node-", "/wal +moved to node-", "/data-app-0 +moved to node-").
 		Prints("/unused +moved to node-", "/stuck +is still on "+source).
 		Complains("(?s)Attached.*Plan for.*must not be removed yet: it still has 1 claim")
-	expectOneAtATime(t, 3)
+	expectOneAtATime(t, 3, harness.Must(mover.Drains.Get(t.Context(), source, get))(t))
+	for _, object := range []string{"node/" + source, "nodedrain/" + source} {
+		events := kubectl(t, "events", "--for", object)
+		if !regexp.MustCompile("(?s)BarePod.*/unused is on node-.*LiveDataLeft").MatchString(events) {
+			t.Errorf("the events of %s are\n%s", object, events)
+		}
+	}
 
 	t.Log("It is not safe while a pod keeps data on the host.")
 	apply(t, ns, sleeper("hosted", "hostPath: {path: /var/hosted, type: DirectoryOrCreate}"))
@@ -151,22 +160,33 @@ func TestANodeIsRetired(t *testing.T) {
 	})
 }
 
-// expectOneAtATime checks that each move of the source's drain began once the one before had its workload ready.
-func expectOneAtATime(t *testing.T, count int) {
+// expectOneAtATime checks that each cutover of some drains or sets began once the one before had its workload ready.
+func expectOneAtATime(t *testing.T, count int, sequences ...metav1.Object) {
 	t.Helper()
-	drain := harness.Must(mover.Drains.Get(t.Context(), source, get))(t)
-	ofDrain := metav1.ListOptions{LabelSelector: api.DrainLabel + "=" + string(drain.UID)}
-	moves := harness.Must(mover.Moves.List(t.Context(), ofDrain))(t).Items
-	slices.SortFunc(moves, func(a, b api.VolumeMove) int {
-		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
-	})
-	if len(moves) != count {
-		t.Fatalf("the drain made %d moves", len(moves))
+	var moves []api.VolumeMove
+	for _, sequence := range sequences {
+		moves = append(moves, movesMadeBy(t, sequence)...)
 	}
+	if len(moves) != count {
+		t.Fatalf("there are %d moves", len(moves))
+	}
+	slices.SortFunc(moves, func(a, b api.VolumeMove) int {
+		return a.Status.Fence.StartedAt.Compare(b.Status.Fence.StartedAt.Time)
+	})
 	for i, move := range moves[1:] {
-		ended := meta.FindStatusCondition(moves[i].Status.Conditions, api.ConditionComplete).LastTransitionTime
-		if move.CreationTimestamp.Before(&ended) {
-			t.Errorf("%s began before %s had ended", move.Name, moves[i].Name)
+		before := moves[i].Status
+		ended := before.Fence.StartedAt.Time
+		for _, part := range before.Timeline {
+			ended = ended.Add(part.Duration.Duration)
+		}
+		if move.Status.Fence.StartedAt.Time.Before(ended) {
+			t.Errorf("%s cut over before %s had ended", move.Name, moves[i].Name)
 		}
 	}
+}
+
+func movesMadeBy(t *testing.T, sequence metav1.Object) []api.VolumeMove {
+	t.Helper()
+	its := metav1.ListOptions{LabelSelector: api.DrainLabel + "=" + string(sequence.GetUID())}
+	return harness.Must(mover.Moves.List(t.Context(), its))(t).Items
 }

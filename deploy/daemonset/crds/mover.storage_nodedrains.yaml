@@ -29,7 +29,7 @@ spec:
       openAPIV3Schema:
         description: |-
           NodeDrain moves every local volume off the node of the same name, with a
-          VolumeMove for each group of claims. Deleting it leaves those moves as they are.
+          VolumeMove for each group of claims. Deleting it cancels the moves that wait for their turn, and leaves the others.
         properties:
           apiVersion:
             description: |-
@@ -50,8 +50,7 @@ spec:
             type: object
           spec:
             default: {}
-            description: NodeDrainSpec says where the volumes may go, and how. A change
-              applies to the moves that have yet to start.
+            description: NodeDrainSpec says where the volumes may go, and how.
             properties:
               bandwidthLimit:
                 anyOf:
@@ -63,7 +62,7 @@ spec:
                 x-kubernetes-int-or-string: true
               cancel:
                 description: Cancel undoes the moves that are not committed, and the
-                  cordon.
+                  cordon of a drain.
                 type: boolean
               cutover:
                 default: auto
@@ -72,6 +71,12 @@ spec:
                 enum:
                 - auto
                 - manual
+                type: string
+              cutoverWindow:
+                description: |-
+                  CutoverWindow is when a cutover may run, such as "Sat 02:00-04:00 Europe/Berlin", or "any".
+                  One starts only if it is expected to end inside it.
+                maxLength: 200
                 type: string
               devices:
                 description: Devices allows device nodes in the volumes.
@@ -139,11 +144,15 @@ spec:
                 type: object
               parallel:
                 default: 1
-                description: Parallel is the number of groups that move at once.
+                description: Parallel is the number of groups that cut over at once.
+                  A few more are copied ahead.
                 format: int32
                 maximum: 32
                 minimum: 1
                 type: integer
+              paused:
+                description: Paused stops the copies for now, and starts no cutover.
+                type: boolean
               provisionTimeout:
                 default: 3m
                 description: ProvisionTimeout is how long the new volume may take
@@ -190,7 +199,9 @@ spec:
             - message: cancel cannot be taken back
               rule: '!oldSelf.?cancel.orValue(false) || self.?cancel.orValue(false)'
           status:
-            description: NodeDrainStatus is the plan, and how far it has come.
+            description: |-
+              NodeDrainStatus is the plan, and how far it has come. Its phase is Succeeded only
+              while no live data is left on the node. That turns to Failed if some comes, and back.
             properties:
               conditions:
                 items:
@@ -259,6 +270,10 @@ spec:
                 items:
                   description: DrainGroup is claims that share pods, and so move together.
                   properties:
+                    awaitsTurn:
+                      description: AwaitsTurn says that the move may copy, but not
+                        yet cut over.
+                      type: boolean
                     bytes:
                       description: Bytes is the size of the data, or where that could
                         not be measured what the claims ask for.
@@ -268,12 +283,20 @@ spec:
                       items:
                         type: string
                       type: array
+                    copied:
+                      description: Copied says that its passes have caught up, and
+                        Stopped that a cutover has stopped its pods, now or earlier.
+                      type: boolean
                     freeVolumes:
                       description: FreeVolumes are the ready-made ones of the target
                         that the plan has set aside for it.
                       items:
                         type: string
                       type: array
+                    inOrder:
+                      description: InOrder says that it is not copied ahead, since
+                        its pods may fit their target only once others have moved.
+                      type: boolean
                     message:
                       description: Message says why the group is Blocked or Failed,
                         or what its move waits for.
@@ -287,16 +310,30 @@ spec:
                     reason:
                       description: Reason is that of Message.
                       type: string
+                    requested:
+                      description: Requested says that it is the latter.
+                      type: boolean
                     retries:
                       description: Retries counts the cutovers that the drain has
                         asked for, after one was given up.
                       format: int32
                       type: integer
+                    sourceNode:
+                      description: SourceNode is set in a MoveSet.
+                      type: string
                     state:
                       description: GroupState is how far a group of claims has come.
                       type: string
+                    stopped:
+                      type: boolean
                     targetNode:
                       type: string
+                    workloads:
+                      description: Workloads are those that use the claims, as KIND/NAME.
+                        Two groups of one workload never cut over together.
+                      items:
+                        type: string
+                      type: array
                   required:
                   - bytes
                   - claims
@@ -311,8 +348,7 @@ spec:
                   of the same name is not called safe.
                 type: string
               phase:
-                description: Phase is Succeeded only while no live data is left on
-                  the node. It turns to Failed if some comes, and back.
+                description: Phase sums up where a move stands.
                 type: string
               reason:
                 description: Reason is that of Message.
@@ -355,9 +391,17 @@ spec:
                   type: object
                 type: array
               since:
-                description: Since is when the drain first had this Reason.
+                description: Since is when it first had this Reason.
                 format: date-time
                 type: string
+              steered:
+                description: Steered is what the moves have been told.
+                properties:
+                  cutoverWindow:
+                    type: string
+                  paused:
+                    type: boolean
+                type: object
               wasSafe:
                 description: WasSafe says that the drain has Succeeded, now or earlier,
                   so that Phase follows what is on the node.

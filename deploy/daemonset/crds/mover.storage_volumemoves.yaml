@@ -70,6 +70,10 @@ spec:
           spec:
             description: VolumeMoveSpec says what to move, and how.
             properties:
+              awaitTurn:
+                description: AwaitTurn keeps a cutover from starting. A NodeDrain
+                  or a MoveSet lifts it.
+                type: boolean
               bandwidthLimit:
                 anyOf:
                 - type: integer
@@ -119,6 +123,12 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              cutoverWindow:
+                description: |-
+                  CutoverWindow is when a cutover may run, such as "Sat 02:00-04:00 Europe/Berlin", or "any".
+                  One starts only if it is expected to end inside it.
+                maxLength: 200
+                type: string
               devices:
                 description: Devices allows device nodes in the volumes.
                 type: boolean
@@ -661,6 +671,10 @@ spec:
               rule: size(self.claims) == 1 || !self.?to.?volume.hasValue() && !self.?to.?path.hasValue()
             - message: cancel cannot be taken back
               rule: '!oldSelf.?cancel.orValue(false) || self.?cancel.orValue(false)'
+            - message: cutoverWindow cannot be removed, but can be set to any; an
+                older mover-ctl drops it, so upgrade that
+              rule: has(self.cutoverWindow) || !has(oldSelf.cutoverWindow) || self.?cancel.orValue(false)
+                || self.?cleanup.orValue(false)
             - message: partner cannot be changed; an older mover-ctl drops it, so
                 upgrade that
               rule: has(self.partner) == has(oldSelf.partner)

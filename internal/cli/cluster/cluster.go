@@ -38,7 +38,8 @@ var (
 		Detail: "volume-mover is not installed in this cluster",
 		Remedy: "run `mover-ctl install`",
 	}
-	errOutdated = &problem.Problem{
+	// ErrOutdated is for a cluster that lacks a kind, or drops a field.
+	ErrOutdated = &problem.Problem{
 		Reason: problem.InstallationOutdated,
 		Detail: "the cluster has an older release of volume-mover",
 		Remedy: "run `mover-ctl install`",
@@ -95,7 +96,7 @@ func (c *Client) checkInstalled(ctx context.Context) error {
 // missingKind explains an error from a list or a create in a cluster that has some release of ours.
 func missingKind(err error) error {
 	if apierrors.IsNotFound(err) {
-		return errOutdated
+		return ErrOutdated
 	}
 	return err
 }
@@ -127,6 +128,10 @@ func Explain(err error) error {
 			return problem.New(problem.APIServerUnreachable, problem.Object{},
 				"cannot reach the API server: %v", failed.Err).WithRemedy("check the kubeconfig and its context")
 		}
+	}
+	if apierrors.IsUnauthorized(err) {
+		return problem.New(problem.NotPermitted, problem.Object{}, "the API server does not accept your credentials").
+			WithRemedy("log in again, or check the kubeconfig and its context")
 	}
 	if apierrors.IsForbidden(err) {
 		return problem.New(problem.NotPermitted, problem.Object{}, "%v", err).

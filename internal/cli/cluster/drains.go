@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -45,7 +47,7 @@ func (c *Client) StartDrain(ctx context.Context, wanted *api.NodeDrain) (d *api.
 	if err := checkNodes(cluster, wanted); err != nil {
 		return nil, false, err
 	}
-	if err := c.checkScopeIsKept(ctx, wanted); err != nil {
+	if err := c.checkFieldsAreKept(ctx, wanted); err != nil {
 		return nil, false, err
 	}
 	d, err = c.replaceDrain(ctx, wanted, last)
@@ -61,9 +63,9 @@ func checkNodes(cluster *facts.Cluster, d *api.NodeDrain) error {
 	return problems.Err()
 }
 
-// checkScopeIsKept refuses a release that has no spec.namespace. It would drop the field, and drain everything.
-func (c *Client) checkScopeIsKept(ctx context.Context, wanted *api.NodeDrain) error {
-	if wanted.Spec.Namespace == "" {
+// checkFieldsAreKept refuses a release that would drop one, and so drain everything, or at any hour.
+func (c *Client) checkFieldsAreKept(ctx context.Context, wanted *api.NodeDrain) error {
+	if wanted.Spec.Namespace == "" && wanted.Spec.CutoverWindow == "" {
 		return nil
 	}
 	trial := &api.NodeDrain{ObjectMeta: metav1.ObjectMeta{GenerateName: "trial-"}, Spec: wanted.Spec}
@@ -71,8 +73,8 @@ func (c *Client) checkScopeIsKept(ctx context.Context, wanted *api.NodeDrain) er
 	if err != nil {
 		return err
 	}
-	if trial.Spec.Namespace == "" {
-		return errOutdated
+	if trial.Spec.Namespace != wanted.Spec.Namespace || trial.Spec.CutoverWindow != wanted.Spec.CutoverWindow {
+		return ErrOutdated
 	}
 	return nil
 }
@@ -96,8 +98,27 @@ func (c *Client) replaceDrain(ctx context.Context, wanted, last *api.NodeDrain) 
 	return d, c.Scope.checkDrain(d).Err()
 }
 
-// CancelDrain cancels the drain of a node that is under way.
-func (c *Client) CancelDrain(ctx context.Context, node string) (*api.NodeDrain, error) {
+// Signal is a change to the spec of a drain or a set that is under way.
+type Signal struct {
+	Cancel        bool   `json:"cancel,omitempty"`
+	Paused        *bool  `json:"paused,omitempty"`
+	CutoverWindow string `json:"cutoverWindow,omitempty"`
+}
+
+// patchOf has the object's UID, so that it fails on another that has taken that one's place.
+func (s Signal) patchOf(object metav1.Object) []byte {
+	spec, _ := json.Marshal(s) // it has nothing that could fail
+	return fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":%s}`, object.GetUID(), spec)
+}
+
+// heardBy is false if an older release has dropped a field.
+func (s Signal) heardBy(spec *api.Pacing) bool {
+	return (s.Paused == nil || *s.Paused == spec.Paused) &&
+		(s.CutoverWindow == "" || s.CutoverWindow == spec.CutoverWindow)
+}
+
+// SignalDrain is for the drain of a node that is under way.
+func (c *Client) SignalDrain(ctx context.Context, node string, signal Signal) (*api.NodeDrain, error) {
 	last, err := c.lastDrain(ctx, node)
 	if err != nil {
 		return nil, err
@@ -106,9 +127,11 @@ func (c *Client) CancelDrain(ctx context.Context, node string) (*api.NodeDrain, 
 		return nil, problem.New(problem.NotDraining, problem.Node(node), "%s is not being drained", node).
 			WithRemedy("if it is still cordoned, run `kubectl uncordon %s`", node)
 	}
-	// With its UID, the patch fails on a drain that has taken this one's place.
-	patch := `{"metadata":{"uid":"` + string(last.UID) + `"},"spec":{"cancel":true}}`
-	return c.Mover.Drains.Patch(ctx, node, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	d, err := c.Mover.Drains.Patch(ctx, node, types.MergePatchType, signal.patchOf(last), metav1.PatchOptions{})
+	if err == nil && !signal.heardBy(&d.Spec.Pacing) {
+		return nil, ErrOutdated
+	}
+	return d, err
 }
 
 // PlanDrain fills in the status that a drain would start with, and creates no drain.
@@ -125,36 +148,46 @@ func (c *Client) PlanDrain(ctx context.Context, d *api.NodeDrain) error {
 		return err
 	}
 	d.Status.Groups, d.Status.Remains = drain.Plan(cluster, d, answers)
-	return c.rehearseGroups(ctx, cluster, d)
+	return c.rehearseGroups(ctx, drain.Moves(cluster, d))
 }
 
-// DrainState is a drain, with those of its moves that are under way.
-type DrainState struct {
-	Drain *api.NodeDrain
-	Moves []*api.VolumeMove
+// Run is a drain or a set, with those of its moves that are under way.
+type Run[T metav1.Object] struct {
+	Object T
+	Moves  []api.VolumeMove
 }
 
 // PollDrain makes the Next with which to follow a drain.
-func (c *Client) PollDrain(d *api.NodeDrain) func(context.Context) (DrainState, error) {
-	deleted := problem.New(problem.WorkDeleted, problem.Drain(d.Name),
-		"the drain of %s was deleted, and its moves go on", d.Name).
+func (c *Client) PollDrain(d *api.NodeDrain) func(context.Context) (Run[*api.NodeDrain], error) {
+	deleted := c.sequenceDeleted(problem.Drain(d.Name), "the drain of "+d.Name)
+	groups := func(d *api.NodeDrain) []api.DrainGroup { return d.Status.Groups }
+	return withMoves(c, poll(c.Mover.Drains.Get, d, deleted), groups)
+}
+
+func (c *Client) sequenceDeleted(object problem.Object, what string) *problem.Problem {
+	return problem.New(problem.WorkDeleted, object,
+		"%s was deleted, and the moves that have had their turn go on", what).
 		WithRemedy("see `mover-ctl transfer list%s`", c.Scope.Flag())
-	next := poll(c.Mover.Drains.Get, d, deleted)
-	return func(ctx context.Context) (DrainState, error) {
+}
+
+func withMoves[T metav1.Object](
+	c *Client, next func(context.Context) (T, error), groupsOf func(T) []api.DrainGroup,
+) func(context.Context) (Run[T], error) {
+	return func(ctx context.Context) (Run[T], error) {
 		latest, err := next(ctx)
 		if err != nil {
-			return DrainState{}, err
+			return Run[T]{}, err
 		}
-		state := DrainState{Drain: latest}
-		for _, g := range latest.Status.Groups {
+		run := Run[T]{Object: latest}
+		for _, g := range groupsOf(latest) {
 			if !g.Busy() {
 				continue
 			}
 			move, err := c.Mover.Moves.Get(ctx, g.Move, metav1.GetOptions{})
 			if err == nil && !move.Status.Phase.Ended() { // it may not have been created yet
-				state.Moves = append(state.Moves, move)
+				run.Moves = append(run.Moves, *move)
 			}
 		}
-		return state, nil
+		return run, nil
 	}
 }

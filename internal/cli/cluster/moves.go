@@ -126,6 +126,11 @@ func (c *Client) attachOrCreate(ctx context.Context, wanted *api.VolumeMove) (La
 	}
 	move := wanted.DeepCopy()
 	move.Name = cmp.Or(move.Name, api.MoveName(move.Spec, taken))
+	if move.Spec.CutoverWindow != "" {
+		if err := c.TryCreate(ctx, move); err != nil {
+			return Launch{}, err
+		}
+	}
 	move, err = c.Mover.Moves.Create(ctx, move, metav1.CreateOptions{})
 	return Launch{Move: move, Plan: plan}, err
 }

@@ -53,13 +53,13 @@ func (c *Client) PartnerHere(ctx context.Context, name string) (*api.VolumeMove,
 	return &found[0], nil
 }
 
-// TryCreate asks whether a half of a pair could be created. An API server of the first release would drop its partner.
+// TryCreate asks whether a move could be created. An older release would drop its partner, or its window.
 func (c *Client) TryCreate(ctx context.Context, move *api.VolumeMove) error {
 	tried := move.DeepCopy()
 	tried.ObjectMeta = metav1.ObjectMeta{GenerateName: "tried-"}
 	tried, err := c.Mover.Moves.Create(ctx, tried, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	if err == nil && !tried.Paired() {
-		return errOutdated
+	if err == nil && (tried.Paired() != move.Paired() || tried.Spec.CutoverWindow != move.Spec.CutoverWindow) {
+		return ErrOutdated
 	}
 	return err
 }

@@ -12,7 +12,6 @@ import (
 	"volume-mover/internal/api"
 	"volume-mover/internal/cli/follow"
 	"volume-mover/internal/drain"
-	"volume-mover/internal/facts"
 	"volume-mover/internal/objects"
 	"volume-mover/internal/preflight"
 	"volume-mover/internal/problem"
@@ -78,11 +77,11 @@ func awaitImages(ctx context.Context, r *rehearsal.Rehearsal, name string) error
 	}
 }
 
-// rehearseGroups blocks those of a drain's plan whose moves would be refused.
-func (c *Client) rehearseGroups(ctx context.Context, cluster *facts.Cluster, d *api.NodeDrain) error {
+// rehearseGroups blocks those of a plan whose moves would be refused.
+func (c *Client) rehearseGroups(ctx context.Context, moves []drain.PlannedMove) error {
 	workers, ctx := errgroup.WithContext(ctx)
 	workers.SetLimit(parallelRehearsals)
-	for _, planned := range drain.Moves(cluster, d) {
+	for _, planned := range moves {
 		workers.Go(func() error {
 			r, err := c.rehearseWithImages(ctx, planned.Move, planned.Plan)
 			if err == nil && len(r.Problems) > 0 {

@@ -5,24 +5,31 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/text"
 )
 
 // List is a table of moves. Their progress gets lines of its own, if it does not fit the width.
-func List(moves []api.VolumeMove, width int) string {
+func List(moves []api.VolumeMove, layout Layout) string {
 	if len(moves) == 0 {
 		return "There are no moves.\n"
 	}
 	header := []string{"NAME", "CLAIMS", "FROM", "TO", "AGE", "PHASE"}
-	wide, narrow := table{header}, table{header}
+	if layout.Wide {
+		header = slices.Insert(header, len(header)-1, wideColumns...)
+	}
+	wide, narrow := layout.begin(header), layout.begin(header)
 	var below table
 	var troubles strings.Builder
 	for i := range moves {
 		move := &moves[i]
 		from, to := ends(move)
 		cells := []string{move.Name, Claims(move), cmp.Or(from, "-"), to, Age(move.CreationTimestamp)}
+		if layout.Wide {
+			cells = append(cells, wideCells(move)...)
+		}
 		phase := []string{string(Phase(move))}
 		details := standing(move)
 		wide.add(slices.Concat(cells, []string{strings.Join(slices.Concat(phase, details), ", ")})...)
@@ -30,10 +37,21 @@ func List(moves []api.VolumeMove, width int) string {
 		below.field(move.Name, strings.Join(details, ", "))
 		troubles.WriteString(troubleOf(move))
 	}
-	if wide.fits(width) {
+	if layout.Wide || wide.fits(layout.Width) {
 		return wide.String() + troubles.String()
 	}
 	return narrow.String() + "\n" + below.String() + troubles.String()
+}
+
+var wideColumns = []string{"SENT", "DOWNTIME", "REASON"}
+
+func wideCells(move *api.VolumeMove) []string {
+	s := move.Status
+	downtime := "-"
+	if s.Downtime != nil {
+		downtime = text.Duration(s.Downtime.Round(100 * time.Millisecond))
+	}
+	return []string{text.Bytes(s.Progress.SentBytes), downtime, cmp.Or(string(s.Reason), "-")}
 }
 
 // ends names the nodes of a move. One of another cluster comes after its context.

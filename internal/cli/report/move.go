@@ -210,6 +210,7 @@ func describeProgress(details *table, move *api.VolumeMove) {
 		limits += ", " + text.Bytes(spec.BandwidthLimit.Value()) + "/s"
 	}
 	details.field("Limits", limits)
+	details.field("Window", spec.CutoverWindow)
 	describeTracking(details, move)
 }
 
@@ -249,7 +250,8 @@ func describeSuccess(details *table, move *api.VolumeMove) {
 	hidden := false
 	for _, v := range s.Volumes {
 		if r := v.Result; r != nil {
-			details.field("Data", fmt.Sprintf("%s: %s, %s", v.Claim, text.Count(r.Files, "file"), text.Bytes(r.Bytes)))
+			files := text.Count(r.Files, "file")
+			details.field("Data", fmt.Sprintf("%s: %s, %s in all", v.Claim, files, text.Bytes(r.Bytes)))
 			details.field("Digest", r.Digest)
 			hidden = hidden || !r.TrustedXattrs
 		}

@@ -39,7 +39,7 @@ func Plan(p cluster.Plan) string {
 		arrival := *cmp.Or(v.Arrival, &v)
 		details.field("To", destinationOf(arrival.VolumePlan))
 		if v.Bytes != nil {
-			details.field("Data", text.Count(*v.Files, "file")+", "+text.Bytes(*v.Bytes))
+			details.field("Data", text.Count(*v.Files, "file")+", "+text.Bytes(*v.Bytes)+" used")
 		}
 		if arrival.FreeBytes != nil {
 			details.field("Free there", text.Bytes(*arrival.FreeBytes))
@@ -87,13 +87,13 @@ func describePods(p cluster.Plan) string {
 func destinationOf(v api.VolumePlan) string {
 	switch v.Origin {
 	case api.OriginAgent:
-		return fmt.Sprintf("%q, with a new volume of %s", v.TargetPath, v.Size)
+		return fmt.Sprintf("%q, with a new volume that offers %s", v.TargetPath, v.Size)
 	case api.OriginReadyMade:
 		return "the ready-made volume " + v.NewVolume
 	case api.OriginOldCopy:
 		return "its old copy, volume " + v.NewVolume
 	case api.OriginProvisioner:
-		return fmt.Sprintf("a new volume of class %s, %s", v.StorageClass, v.Size)
+		return fmt.Sprintf("a new volume of class %s, %s requested", v.StorageClass, v.Size)
 	}
 	return ""
 }

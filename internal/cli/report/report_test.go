@@ -55,7 +55,9 @@ func TestResultsCarryReasonsAndStates(t *testing.T) {
 	expect(t, asJSON(t, Summarise(moveWith(t, failed))), `"oldCopyKept":false,"copyKept":true`)
 	expect(t, asJSON(t, SummariseCopy(transfer.Status{State: transfer.Failed, Reason: "Overlap"})),
 		`"reason":"Overlap"`)
-	expect(t, asJSON(t, SummariseDrain(&api.NodeDrain{Status: api.NodeDrainStatus{Reason: "Why"}})), `"reason":"Why"`)
+	drain := &api.NodeDrain{}
+	drain.Status.Reason = "Why"
+	expect(t, asJSON(t, SummariseDrain(drain)), `"reason":"Why"`)
 }
 
 func TestAFailureKeepsAllOfItsMessage(t *testing.T) {
@@ -85,8 +87,8 @@ func TestOnlyAnErrorIsShownAtOnce(t *testing.T) {
 
 func TestANarrowListPutsProgressBelow(t *testing.T) {
 	moves := []api.VolumeMove{*moveWith(t, "{phase: Copying, progress: {summary: '1 of 2, fast', resumes: 1}}")}
-	expect(t, List(moves, math.MaxInt), `Copying, 1 of 2, fast, 1 resume\n$`)
-	expect(t, List(moves, 50), `Copying\n\n  m  1 of 2, fast, 1 resume\n$`)
+	expect(t, List(moves, Layout{Width: math.MaxInt}), `Copying, 1 of 2, fast, 1 resume\n$`)
+	expect(t, List(moves, Layout{Width: 50}), `Copying\n\n  m  1 of 2, fast, 1 resume\n$`)
 }
 
 func TestTheHintsOfADrainKeepItsNamespace(t *testing.T) {
@@ -96,8 +98,9 @@ func TestTheHintsOfADrainKeepItsNamespace(t *testing.T) {
 }
 
 func TestTheNewsOfADrainAreToldOnce(t *testing.T) {
-	var news DrainNews
-	d := &api.NodeDrain{Status: api.NodeDrainStatus{Phase: api.Draining}}
+	var news SequenceNews
+	d := &api.NodeDrain{}
+	d.Status.Phase = api.Draining
 	for _, c := range []struct {
 		state api.GroupState
 		want  string
@@ -110,7 +113,7 @@ func TestTheNewsOfADrainAreToldOnce(t *testing.T) {
 		d.Status.Groups = []api.DrainGroup{
 			{Namespace: "db", Claims: []string{"data"}, TargetNode: "b", Move: "m", State: c.state},
 		}
-		expect(t, news.Of(d), c.want)
+		expect(t, news.Of(&d.Status.Standing, func() string { return DrainPlan(d) }), c.want)
 	}
 }
 

@@ -21,6 +21,20 @@ func paragraph(label, body string) string {
 	return text.Wrap(label, text.Safe(body), text.Width(os.Stdout))
 }
 
+// Layout is how a list is drawn.
+type Layout struct {
+	Width int
+	// Wide adds columns, whatever the width. Headless is for rows that follow others.
+	Wide, Headless bool
+}
+
+func (l Layout) begin(header []string) table {
+	if l.Headless {
+		return nil
+	}
+	return table{header}
+}
+
 // table lines up rows of cells.
 type table [][]string
 

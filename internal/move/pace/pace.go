@@ -13,6 +13,7 @@ import (
 	"volume-mover/internal/facts"
 	"volume-mover/internal/problem"
 	"volume-mover/internal/text"
+	"volume-mover/internal/window"
 )
 
 const (
@@ -77,7 +78,41 @@ func PodStart(pods []corev1.Pod) (longest time.Duration) {
 func isProbed(c corev1.Container) bool { return c.ReadinessProbe != nil || c.StartupProbe != nil }
 
 // Hold says why a converged move does not cut over now, or returns nil.
-func Hold(m *api.VolumeMove) *problem.Problem {
+// One that has been asked to still waits for its window and its turn.
+func Hold(m *api.VolumeMove, now time.Time) *problem.Problem {
+	if hold := awaitsRequest(m); hold != nil {
+		return hold
+	}
+	if hold := awaitsWindow(m, now); hold != nil {
+		return hold
+	}
+	// This comes last, since a turn is given only to a move that waits for nothing else.
+	if m.Spec.AwaitTurn {
+		return problem.New(problem.AwaitingTurn, problem.Move(m.Name), "the copy is kept fresh until its turn comes")
+	}
+	return nil
+}
+
+func awaitsWindow(m *api.VolumeMove, now time.Time) *problem.Problem {
+	object := problem.Move(m.Name)
+	change := "`mover-ctl transfer set " + m.Name + " --cutover-window any`"
+	allowed, err := window.Parse(m.Spec.CutoverWindow)
+	if err != nil {
+		return problem.New(problem.WindowInvalid, object, "%v", err)
+	}
+	takes := ExpectedDowntime(m)
+	switch start, found := allowed.Next(now, takes); {
+	case !found:
+		return problem.New(problem.WindowTooShort, object, "the cutover would take about %s, and never fits in %q",
+			text.Duration(takes), m.Spec.CutoverWindow).WithRemedy("give a longer one, or lift it with %s", change)
+	case start.After(now):
+		return problem.New(problem.OutsideWindow, object, "the copy is kept fresh until its window opens, on %s",
+			start.Format("Mon 2 Jan at 15:04 MST")).WithRemedy("to lift the window, run %s", change)
+	}
+	return nil
+}
+
+func awaitsRequest(m *api.VolumeMove) *problem.Problem {
 	command := fmt.Sprintf("`mover-ctl transfer cutover %s`", m.Name)
 	object := problem.Move(m.Name)
 	limit := m.Spec.MaxDowntime.Duration

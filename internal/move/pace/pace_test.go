@@ -70,12 +70,32 @@ func TestWhatHoldsACutoverBack(t *testing.T) {
 		m.Spec.MaxDowntime = seconds(300)
 		m.Status.Passes.Last = seconds(10)
 		c.change(m)
-		if got := Hold(m); reasonOf(got) != c.reason || got != nil && !strings.Contains(got.Error(), c.words) {
+		got := Hold(m, time.Now())
+		if reasonOf(got) != c.reason || got != nil && !strings.Contains(got.Error(), c.words) {
 			t.Errorf("wanted %s with %q, got %v", c.reason, c.words, got)
 		}
 		m.Spec.CutoverRequests++
-		if Hold(m) != nil {
+		if Hold(m, time.Now()) != nil {
 			t.Errorf("a request did not overrule %s", c.reason)
+		}
+	}
+}
+
+func TestACutoverThatIsAskedForStillWaitsForItsWindowAndItsTurn(t *testing.T) {
+	m := &api.VolumeMove{}
+	m.Spec.CutoverRequests = 1
+	m.Spec.AwaitTurn = true
+	m.Status.Passes.Last = seconds(100)
+	now := time.Date(2027, 1, 2, 3, 0, 0, 0, time.UTC)
+	for window, want := range map[string]problem.Reason{
+		"02:00-03:02 UTC": problem.AwaitingTurn,
+		"02:00-03:01 UTC": problem.OutsideWindow,
+		"03:00-03:01 UTC": problem.WindowTooShort,
+		"tonight":         problem.WindowInvalid,
+	} {
+		m.Spec.CutoverWindow = window
+		if got := Hold(m, now); reasonOf(got) != want {
+			t.Errorf("with %q, it waits for %v", window, got)
 		}
 	}
 }

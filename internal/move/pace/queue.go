@@ -124,7 +124,7 @@ func inLine(m *api.VolumeMove, now time.Time) bool {
 		return false
 	}
 	rehearsing := s.Reason == "" || OnItsWay(s.Reason)
-	return (s.Reason == problem.Queued || rehearsing && recent(s.Since, now)) && Hold(m) == nil
+	return (s.Reason == problem.Queued || rehearsing && recent(s.Since, now)) && Hold(m, now) == nil
 }
 
 // checkingPlace reports whether a move is taking its new place through the gate, which reads every volume.

@@ -118,5 +118,6 @@ func OtherArchitecture(source, target *corev1.Node) *problem.Problem {
 	}
 	return problem.New(problem.OtherArchitecture, problem.Node(target.Name),
 		"%s is %s and %s is %s, which the workload's images and files may not suit",
-		source.Name, from, target.Name, to).WithRemedy("if they do, add --allow-other-architecture")
+		source.Name, from, target.Name, to).
+		WithRemedy("if they do, add --allow-other-architecture, which can otherwise cause an outage")
 }

@@ -31,7 +31,7 @@ func checkOwner(f *findings.Findings, pod *corev1.Pod, overrule api.Overrule) {
 		f.Warn("pod %s is evicted, and nothing will start it again", pod.Name)
 	case owner == nil:
 		f.Refuse(problem.New(problem.BarePod, object, "pod %s has no controller to start it again", pod.Name).
-			WithRemedy("delete it first, or add --evict-bare-pods"))
+			WithRemedy("delete it first, or add --evict-bare-pods, which stops it for good"))
 	case facts.JobOf(pod) != "":
 		f.Warn("the cutover waits for Job %s to finish", owner.Name)
 	case owner.APIVersion == "apps/v1" || owner.APIVersion == "v1" && owner.Kind == "ReplicationController":
@@ -41,7 +41,8 @@ func checkOwner(f *findings.Findings, pod *corev1.Pod, overrule api.Overrule) {
 	default:
 		f.Refuse(problem.New(problem.UnknownOwner, object,
 			"pod %s belongs to %s %s, which may react badly to a Lost claim or not replace the pod",
-			pod.Name, owner.Kind, owner.Name).WithRemedy("if it will do, add --allow-unknown-owners"))
+			pod.Name, owner.Kind, owner.Name).
+			WithRemedy("if it will do, add --allow-unknown-owners, which can otherwise cause an outage"))
 	}
 }
 
@@ -75,7 +76,7 @@ func CheckBudgets(
 			object := problem.Object{Kind: "PodDisruptionBudget", Namespace: budget.Namespace, Name: budget.Name}
 			f.Refuse(problem.New(problem.BudgetTooStrict, object,
 				"PodDisruptionBudget %s never lets %s be evicted", budget.Name, strings.Join(evicted, " and ")).
-				WithRemedy("relax it, or add --ignore-disruption-budgets"))
+				WithRemedy("relax it, or add --ignore-disruption-budgets, which can cause an outage"))
 		}
 	}
 }

@@ -19,8 +19,24 @@ tests:
       - {series: 'mover_move_workload_down{move="down"}', values: 0x5 1x35}
       - {series: 'mover_move_wait_seconds{move="stuck",reason="AwaitingProvisioner"}', values: 0+60x40}
       - {series: 'mover_move_wait_seconds{move="manual",reason="AwaitingCutover"}', values: 0+60x40}
+      - {series: 'mover_move_wait_seconds{move="next",reason="AwaitingTurn"}', values: 0+60x40}
+      - {series: 'mover_move_wait_seconds{move="tonight",reason="OutsideWindow"}', values: 0+60x40}
+      - {series: 'mover_drain_info{drained_node="full",phase="Failed"}', values: 1x40}
+      - {series: 'mover_drain_info{drained_node="empty",phase="Succeeded"}', values: 1x40}
+      - {series: 'mover_set_info{move_set="some",phase="Failed"}', values: 1x40}
+      - {series: 'mover_set_info{move_set="rolling",phase="Rolling"}', values: 1x40}
       - {series: mover_controller_info, values: 1x10}
     alert_rule_test:
+      - eval_time: 10m
+        alertname: NodeDrainLeftData
+        exp_alerts:
+          - exp_labels: {severity: warning, drained_node: full}
+            exp_annotations: {summary: The node full must not be removed. Run `kubectl describe nodedrain full`.}
+      - eval_time: 10m
+        alertname: MoveSetLeftClaims
+        exp_alerts:
+          - exp_labels: {severity: warning, move_set: some}
+            exp_annotations: {summary: Some claims of some have not moved. Run `mover-ctl move --name some`.}
       - {eval_time: 5m, alertname: VolumeFencedTooLong}
       - {eval_time: 10m, alertname: VolumeMoverControllerDown}
       - {eval_time: 15m, alertname: VolumeMoveStalled}
