@@ -33,7 +33,7 @@ type app struct {
 func newApp() *app {
 	return &app{
 		kubeFlags: genericclioptions.NewConfigFlags(true),
-		format:    choice{"text", []string{"text", "wide", "json", "yaml"}},
+		format:    choice{"text", []string{"text", "json", "yaml", "wide"}},
 	}
 }
 

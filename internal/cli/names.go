@@ -47,8 +47,9 @@ func claimName(arg string) (namespace, name string, err error) {
 	}
 	namespace, rest, _ := strings.Cut(strings.TrimSpace(arg), "/")
 	name, err = objectName(rest, claimKinds...)
-	if err != nil || len(validation.IsDNS1123Label(namespace)) > 0 {
-		return "", "", exit.Usage("%q is not the name of a claim; write NAME, pvc/NAME or NAMESPACE/NAME", arg)
+	_, notOfAWorkload := objectName(arg, slices.Concat(workloadKinds...)...)
+	if err != nil || notOfAWorkload == nil || len(validation.IsDNS1123Label(namespace)) > 0 {
+		return "", "", exit.Usage("%q is not the name of a claim; write NAME or pvc/NAME, or NAMESPACE/NAME", arg)
 	}
 	return namespace, name, nil
 }
