@@ -81,9 +81,6 @@ func (b *bench) clusters() (t table) {
 			func() float64 { return throughRelay(v, &peak) }, func() float64 { return throughTar(v) })
 		t.faster("`--relay` on the LAN, "+v.String(), seconds[0], "`kubectl exec tar` into the same", seconds[1], 1)
 	}
-	nothing := volume{dir: must(os.MkdirTemp(b.scratch, "empty"))}
-	empty := b.inTurn("the relay: an empty volume", func() float64 { return throughRelay(nothing, &peak) })
-	t.add(row{name: "`--relay` on the LAN, an empty volume", ours: duration(empty[0])})
 	t.under("`mover-ctl`: its peak RSS in those", peak, 128*mib)
 	return t
 }

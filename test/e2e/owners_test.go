@@ -216,7 +216,8 @@ func TestABarePodAndABudgetCanBeOverruled(t *testing.T) {
 	create()
 	apply(t, a.namespace, budgetOfOnePod)
 	kubectl(t, "wait", "-n", a.namespace, "pdb/app", "--for=jsonpath={.status.expectedPods}=1")
-	ctl(t, a.startArgs()...).Expect(1).ComplainsInOneLine("--evict-bare-pods; also, .*--ignore-disruption-budgets")
+	ctl(t, a.startArgs()...).Expect(1).
+		ComplainsInOneLine("--evict-bare-pods, which stops it for good; also, .*-budgets, which can cause an outage")
 	ctl(t, a.startArgs("--evict-bare-pods", "--ignore-disruption-budgets")...).Expect(0).
 		Complains("nothing will start it again")
 	a.expectServed(source, target)
