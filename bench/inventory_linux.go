@@ -10,7 +10,8 @@ import (
 
 // inventory times `volumes`, with all the claims on one node, where each has to be compared with all the others.
 func (b *bench) inventory() (t table) {
-	defer b.install("--track-writes=false")()
+	run(testbed, "load", "dist/image.tar")
+	run(moverCtl, "install")
 	e := connect()
 	count := b.size(1000, 50)
 	e.populate(count, count/20)
