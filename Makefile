@@ -46,7 +46,7 @@ unpack_release = set -e; \
 	source=$$(mktemp -d); trap 'rm -rf "$$source"' EXIT; \
 	git archive $(LAST_RELEASE) | tar -x -C "$$source"; mkdir -p $(RELEASED)
 
-.PHONY: build install image push dist FORCE demo demo-cluster test test-root chaos fuzz e2e e2e-full bench bench-quick lint generate clean
+.PHONY: build install image push dist FORCE demo demo-cluster test test-root chaos fuzz e2e e2e-guards e2e-full bench bench-quick lint generate clean
 .PHONY: last-release model apidiff neighbours
 
 build: ## Write mover-ctl and mover-agent to bin/
@@ -112,9 +112,13 @@ $(RELEASED)/image.tar:
 e2e: build image last-release ## As root: the tests on a real cluster
 	test/testbed/with-cluster go test -trimpath -vet=off -tags e2e -count=1 -timeout 90m -parallel 4 -v ./test/e2e $(E2E_FLAGS)
 
+e2e-guards: ## As root: the tests that replace nodes, on a cluster of their own
+	TESTBED_NAME=guards $(MAKE) e2e E2E_FLAGS="-disposable -run ^TestGuarded $(E2E_FLAGS)"
+
 e2e-full: dist/windows-amd64 neighbours ## The same, with the long tests and every case, and again on OLDEST_KUBE
 	$(MAKE) e2e E2E_FLAGS="-full -timeout 4h $(E2E_FLAGS)"
-	TESTBED_NAME=oldest TESTBED_KUBE=$(OLDEST_KUBE) $(MAKE) e2e
+	$(MAKE) e2e-guards E2E_FLAGS="-full $(E2E_FLAGS)"
+	TESTBED_NAME=oldest TESTBED_KUBE=$(OLDEST_KUBE) $(MAKE) e2e e2e-guards
 
 neighbours: ## Build the other projects' controllers that e2e-full runs
 	mkdir -p bin

@@ -44,6 +44,21 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Some claims of {{ $labels.move_set }} have not moved. Run `mover-ctl move --name {{ $labels.move_set }}`.
+      - alert: NodeGuardNotReady
+        expr: max by (guarded_node, reason) (mover_guard_unready_seconds) > 600
+        labels: {severity: warning}
+        annotations:
+          summary: A drain of {{ $labels.guarded_node }} would not go well. Run `kubectl describe nodeguard {{ $labels.guarded_node }}`.
+      - alert: NodeGuardHoldsRollout
+        expr: max by (guarded_node, reason) (mover_guard_blocked_seconds{reason!~"AwaitingCutover|KeptCopying|OutsideWindow|Paused"}) > 900
+        labels: {severity: warning}
+        annotations:
+          summary: The data of {{ $labels.guarded_node }} cannot leave. Run `kubectl describe nodeguard {{ $labels.guarded_node }}`.
+      - alert: KeptDirectoryBlocked
+        expr: max by (kept_directory, reason) (mover_kept_directory_blocked_seconds{reason!="KeptInUse"}) > 900
+        labels: {severity: warning}
+        annotations:
+          summary: A kept directory does not get on. Run `kubectl describe keptdirectory {{ $labels.kept_directory }}`.
       - alert: VolumeMoverControllerDown
         # Only a controller lifts a fence, and the rules above need its metrics.
         expr: absent(mover_controller_info)

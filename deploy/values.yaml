@@ -14,3 +14,9 @@ trackWrites: false
 hooks: false
 # What the agents run as where SELinux is enforced.
 selinuxType: spc_t
+# Has `kubectl drain` take the data of the nodes that are labelled mover.storage/on-drain=move along.
+onDrain: false
+# Keeps the Machines of those nodes until their data has left.
+clusterAPI: false
+# The Secret in mover-system with a kubeconfig for the cluster that has the Machines, if that is another.
+managementKubeconfigSecret: ""

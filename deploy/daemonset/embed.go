@@ -4,7 +4,7 @@ package daemonset
 
 import "embed"
 
-// Files has kustomization.yaml and all that it lists.
+// Files has kustomization.yaml and all that it lists, and the manifests of the options.
 //
 //go:embed *.yaml crds/*.yaml
 var Files embed.FS

@@ -35,6 +35,9 @@
   {{- range .values.roots }}
     {{- $roots = append $roots (clean (trim .)) }}
   {{- end }}
+  {{- if or .values.onDrain .values.clusterAPI .values.managementKubeconfigSecret }}
+    {{- $roots = append $roots "/var/lib/volume-mover-kept" }}
+  {{- end }}
   {{- range $i, $root := uniq $roots }}
     {{- $name := printf "root-%d" $i }}
     {{- include "mover.mount" (dict
@@ -66,5 +69,22 @@
   {{- else if eq .kind "ClusterRole" }}
     {{- $exec := dict "apiGroups" (list "") "resources" (list "pods/exec") "verbs" (list "create") }}
     {{- $_ := set . "rules" (append .rules $exec) }}
+  {{- end }}
+{{- end }}
+
+{{- define "mover.guards" }}
+  {{- $controller := first .pod.containers }}
+  {{- if .values.onDrain }}
+    {{- $_ := set $controller "args" (append $controller.args "--on-drain") }}
+    {{- $_ := set $controller "lifecycle" (dict "preStop" (dict "sleep" (dict "seconds" 3))) }}
+  {{- end }}
+  {{- if or .values.clusterAPI .secret }}
+    {{- $_ := set $controller "args" (append $controller.args "--cluster-api") }}
+  {{- end }}
+  {{- if .secret }}
+    {{- $_ := set $controller "args" (append $controller.args "--management-secret-dir=/management") }}
+    {{- $_ := set $controller "volumeMounts" (list (dict "name" "management" "mountPath" "/management")) }}
+    {{- $volume := dict "name" "management" "secret" (dict "secretName" .secret "optional" true) }}
+    {{- $_ := set .pod "volumes" (list $volume) }}
   {{- end }}
 {{- end }}

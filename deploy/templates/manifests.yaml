@@ -1,4 +1,15 @@
-{{- range (.Files.Get "daemonset/kustomization.yaml" | fromYaml).resources }}
+{{- $files := (.Files.Get "daemonset/kustomization.yaml" | fromYaml).resources }}
+{{- $secret := trim (.Values.managementKubeconfigSecret | default "") }}
+{{- if or .Values.onDrain .Values.clusterAPI $secret }}
+  {{- $files = append $files "guards.yaml" }}
+{{- end }}
+{{- if .Values.onDrain }}
+  {{- $files = append $files "on-drain.yaml" }}
+{{- end }}
+{{- if and .Values.clusterAPI (not $secret) }}
+  {{- $files = append $files "machines.yaml" }}
+{{- end }}
+{{- range $files }}
   {{- range $.Files.Get (printf "daemonset/%s" .) | splitList "\n---\n" }}
     {{- $object := fromYaml . }}
     {{- if has $object.kind (list "DaemonSet" "Deployment") }}
@@ -9,6 +20,9 @@
     {{- end }}
     {{- if and $.Values.hooks (eq $object.metadata.name "mover-controller") }}
       {{- include "mover.hooks" $object }}
+    {{- end }}
+    {{- if eq $object.kind "Deployment" }}
+      {{- include "mover.guards" (dict "pod" $object.spec.template.spec "values" $.Values "secret" $secret) }}
     {{- end }}
     {{- /* A release cannot own the namespace that it is kept in. */}}
     {{- if not (and (eq $object.kind "Namespace") (eq $object.metadata.name $.Release.Namespace)) }}

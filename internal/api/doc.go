@@ -18,6 +18,9 @@ const (
 	NameLabel = "app.kubernetes.io/name"
 	// AgentName is also that of their DaemonSet.
 	AgentName = "mover-agent"
+	// ControllerName is the value of NameLabel on the controller's pods, and GuardName that on a NodeGuard's.
+	ControllerName = "mover-controller"
+	GuardName      = "mover-guard"
 	// AgentSelector selects the agents' pods.
 	AgentSelector = NameLabel + "=" + AgentName
 	// DefaultKeepFree is the percentage of a disk that is left free if the kubelet
@@ -43,6 +46,7 @@ var GroupVersion = schema.GroupVersion{Group: "mover.storage", Version: "v1alpha
 func AddToScheme(scheme *runtime.Scheme) {
 	scheme.AddKnownTypes(GroupVersion,
 		&VolumeMove{}, &VolumeMoveList{}, &Transfer{}, &TransferList{}, &MoverAgent{}, &MoverAgentList{},
-		&Survey{}, &SurveyList{}, &NodeDrain{}, &NodeDrainList{}, &MoveSet{}, &MoveSetList{})
+		&Survey{}, &SurveyList{}, &NodeDrain{}, &NodeDrainList{}, &MoveSet{}, &MoveSetList{},
+		&NodeGuard{}, &NodeGuardList{}, &KeptDirectory{}, &KeptDirectoryList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 }

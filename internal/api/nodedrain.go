@@ -51,8 +51,26 @@ type NodeDrainSpec struct {
 	// +kubebuilder:validation:items:Pattern=`^/`
 	IgnoreHostPaths []string `json:"ignoreHostPaths,omitempty"`
 
+	// StartedBy is set if a NodeGuard has started the drain. It then keeps trying, and does not fail for what is left.
+	StartedBy DrainCause `json:"startedBy,omitempty"`
+
 	Pacing `json:",inline"`
 }
+
+// DrainCause is why a drain has started by itself.
+// +kubebuilder:validation:Enum=Eviction;Machine
+type DrainCause string
+
+// The causes.
+const (
+	// ByEviction is an eviction from a cordoned node. To uncordon the node cancels that drain.
+	ByEviction DrainCause = "Eviction"
+	// ByMachine is the deletion of the node's Machine.
+	ByMachine DrainCause = "Machine"
+)
+
+// Automatic reports whether a drain has started by itself.
+func (d *NodeDrain) Automatic() bool { return d.Spec.StartedBy != "" }
 
 // UnderWay reports whether a drain may still start a move.
 func (d *NodeDrain) UnderWay() bool { return !d.Status.Phase.Ended() }

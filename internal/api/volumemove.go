@@ -118,6 +118,8 @@ type VolumeMoveSpec struct {
 	BreakSnapshots bool `json:"breakSnapshots,omitempty"`
 	// IgnoreAudit lets a cleanup delete an old copy whose audit has not passed.
 	IgnoreAudit bool `json:"ignoreAudit,omitempty"`
+	// SourceGone says that the source's disk is gone, whatever Node has its name. A cleanup then erases nothing there.
+	SourceGone bool `json:"sourceGone,omitempty"`
 }
 
 // Storage is what a claim is to have after the move. What is unset stays as it is.

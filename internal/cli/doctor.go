@@ -54,6 +54,11 @@ func (a *app) doctor(ctx context.Context, args []string) error {
 		return err
 	}
 	known.Sets = sets.Items
+	guards, err := c.Mover.Guards.List(ctx, metav1.ListOptions{})
+	if client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	known.Guards = guards.Items
 	known.Pings = c.Ping(ctx, known.Questions())
 	if ctx.Err() != nil {
 		return errInterrupted

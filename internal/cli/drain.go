@@ -124,14 +124,10 @@ func orderDrain(ctx context.Context, c *cluster.Client, wanted *api.NodeDrain, o
 
 func followDrain(ctx context.Context, c *cluster.Client, d *api.NodeDrain) (*api.NodeDrain, error) {
 	return sequenceWatch[*api.NodeDrain]{
-		next:     c.PollDrain(d),
-		standing: func(d *api.NodeDrain) *api.Standing { return &d.Status.Standing },
-		plan: func(d *api.NodeDrain) string {
-			if d.Spec.Cancel {
-				return ""
-			}
-			return report.DrainPlan(d)
-		},
+		next:      c.PollDrain(d),
+		standing:  func(d *api.NodeDrain) *api.Standing { return &d.Status.Standing },
+		plan:      report.DrainPlan,
+		cancelled: func(d *api.NodeDrain) bool { return d.Spec.Cancel },
 		interrupted: problem.New(problem.Detached, problem.Drain(d.Name), "detached, and the drain goes on").
 			WithRemedy("attach with `%s`, or add --cancel to stop it", report.DrainCommand(d)),
 	}.follow(ctx, d)
@@ -164,7 +160,9 @@ func (a *app) rehearseDrain(ctx context.Context, c *cluster.Client, d *api.NodeD
 }
 
 func wouldLeaveData(d *api.NodeDrain) *problem.Problem {
-	live := slices.ContainsFunc(d.Status.Remains, func(remain api.Remain) bool { return remain.Live })
+	live := slices.ContainsFunc(d.Status.Remains, func(remain api.Remain) bool {
+		return remain.Live && remain.Reason != problem.KeptCopying
+	})
 	if !anyBlocked(d.Status.Groups) && !live {
 		return nil
 	}

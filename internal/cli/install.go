@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/utils/ptr"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/cli/cluster"
@@ -30,8 +31,8 @@ type installOptions struct {
 
 func (a *app) installCommand() *cobra.Command {
 	var o installOptions
-	var trusted, csi, hooks, track bool
-	var selinuxType string
+	var trusted, csi, hooks, track, onDrain, clusterAPI bool
+	var selinuxType, secret string
 	cmd := &cobra.Command{
 		Use:   "install",
 		Short: "Install or upgrade the agents and the controller",
@@ -52,6 +53,11 @@ func (a *app) installCommand() *cobra.Command {
 			o.CSI = given("csi", csi)
 			o.Hooks = given("hooks", hooks)
 			o.TrackWrites = given("track-writes", track)
+			o.OnDrain = given("on-drain", onDrain)
+			o.ClusterAPI = given("cluster-api", clusterAPI)
+			if cmd.Flags().Changed("management-kubeconfig-secret") {
+				o.ManagementSecret = new(strings.TrimSpace(secret))
+			}
 			if cmd.Flags().Changed("selinux-type") {
 				o.SELinuxType = new(strings.TrimSpace(selinuxType))
 			}
@@ -69,6 +75,11 @@ func (a *app) installCommand() *cobra.Command {
 	flags.BoolVar(&track, "track-writes", false,
 		"give the agents the rights to track writes, so that a final pass reads only those")
 	flags.BoolVar(&hooks, "hooks", false, "let the controller run the commands that pods ask for before a cutover")
+	flags.BoolVar(&onDrain, "on-drain", false,
+		"have kubectl drain take the data of nodes labelled "+api.OnDrainLabel+"="+api.OnDrainMove+" along")
+	flags.BoolVar(&clusterAPI, "cluster-api", false, "keep the Machines of such nodes until their data has left")
+	flags.StringVar(&secret, "management-kubeconfig-secret", "",
+		"the Secret in "+api.Namespace+", by `NAME`, with a kubeconfig for the cluster that has the Machines")
 	flags.StringVar(&selinuxType, "selinux-type", "", "SELinux `TYPE` of the agents (default: spc_t)")
 	addDryRun(flags, &o.dryRun, "print the manifests, and change nothing")
 	flags.DurationVar(&o.timeout, "timeout", 5*time.Minute, "how long to wait for the pods")
@@ -93,6 +104,14 @@ func (o *installOptions) clean() error {
 			return exit.Usage("--kubelet-dir %v", err)
 		}
 		o.CSI = cmp.Or(o.CSI, new(true))
+	}
+	if o.ManagementSecret != nil && *o.ManagementSecret != "" {
+		name, err := objectName(strings.TrimPrefix(*o.ManagementSecret, api.Namespace+"/"), "secret")
+		if err != nil {
+			return err
+		}
+		o.ManagementSecret = &name
+		o.ClusterAPI = cmp.Or(o.ClusterAPI, new(true))
 	}
 	return nil
 }
@@ -121,6 +140,9 @@ func (a *app) install(ctx context.Context, o installOptions) error {
 	if err := install.CheckNotHelm(ctx, c.Core, "helm upgrade"); err != nil {
 		return err
 	}
+	if err := install.CheckGuardsStay(ctx, c.Mover, settings.Guards); err != nil {
+		return err
+	}
 	if err := manifests.Apply(ctx, c.Config); err != nil {
 		return err
 	}
@@ -135,9 +157,13 @@ func (a *app) install(ctx context.Context, o installOptions) error {
 	if err != nil {
 		return err
 	}
+	if err := install.RemoveUnwanted(ctx, c.Config, settings.Guards); err != nil {
+		return err
+	}
 	result := report.InstallResult{
 		Namespace: api.Namespace, Image: settings.Image, Roots: settings.Roots,
 		KubeletPods: settings.KubeletPods(), Absent: rollout.Absent, MissingRoots: rollout.Missing,
+		OnDrain: ptr.Deref(settings.OnDrain, false), ClusterAPI: ptr.Deref(settings.ClusterAPI, false),
 	}
 	return show(a, result, result.String())
 }

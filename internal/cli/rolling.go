@@ -34,16 +34,17 @@ func (a *app) moveCommand() *cobra.Command {
 			"  mover-ctl move --from-node node-1 -A --cutover-window 'Sat 02:00-04:00 UTC'",
 		ValidArgsFunction: a.complete(a.claims, true),
 		RunE: a.run(func(cmd *cobra.Command, args []string) error {
-			for _, name := range []string{"from-node", "to-node", "storage-class"} {
-				if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
-					return exit.Usage("--%s is empty text; is a variable unset?", name)
-				}
-			}
 			return a.moveMany(cmd.Context(), args, o)
 		}),
 	}
 	a.addSelectFlags(cmd, &o.selectFlags)
 	a.addStartFlags(cmd, &o.startOptions)
+	// To `transfer start`, empty text is no value. Here it would widen the selection.
+	for name, value := range map[string]*string{
+		"from-node": &o.place.fromNode, "to-node": &o.place.toNode, "storage-class": &o.place.class,
+	} {
+		cmd.Flags().Lookup(name).Value = (*word)(value)
+	}
 	o.addSequenceFlags(cmd, "undo the moves that are not committed")
 	return cmd
 }
@@ -158,10 +159,12 @@ func (a *app) startInTurn(ctx context.Context, wanted *api.MoveSet, o moveOption
 	if selected.Empty() {
 		return a.showNothingSelected(wanted)
 	}
-	a.allNamespaces = false
 	for _, g := range selected.Groups() {
-		*a.kubeFlags.Namespace = g.Namespace
-		if err := a.start(ctx, g.Claims, o.startOptions); err != nil {
+		var claims []string
+		for _, claim := range g.Claims {
+			claims = append(claims, g.Namespace+"/pvc/"+claim)
+		}
+		if err := a.start(ctx, claims, o.startOptions); err != nil {
 			return err
 		}
 	}

@@ -69,8 +69,9 @@ func anyBlocked(groups []api.DrainGroup) bool {
 type sequenceWatch[T metav1.Object] struct {
 	next     func(context.Context) (cluster.Run[T], error)
 	standing func(T) *api.Standing
-	// plan is printed once there is one.
+	// plan is printed once there is one, unless the work is cancelled.
 	plan        func(T) string
+	cancelled   func(T) bool
 	interrupted error
 }
 
@@ -81,7 +82,7 @@ func (w sequenceWatch[T]) follow(ctx context.Context, object T) (T, error) {
 		Next:  w.next,
 		Ended: func(run cluster.Run[T]) bool { return w.standing(run.Object).Phase.Ended() },
 		News: func(run cluster.Run[T]) string {
-			return news.Of(w.standing(run.Object), func() string { return w.plan(run.Object) })
+			return news.Of(w.standing(run.Object), func() string { return w.planOf(run.Object) })
 		},
 		View: func(run cluster.Run[T]) progress.View {
 			standing := w.standing(run.Object)
@@ -91,4 +92,11 @@ func (w sequenceWatch[T]) follow(ctx context.Context, object T) (T, error) {
 	}
 	run, err := work.Follow(ctx, os.Stderr, cluster.Run[T]{Object: object})
 	return run.Object, err
+}
+
+func (w sequenceWatch[T]) planOf(object T) string {
+	if w.cancelled(object) {
+		return ""
+	}
+	return w.plan(object)
 }

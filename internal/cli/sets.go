@@ -64,14 +64,10 @@ func (a *app) runSet(ctx context.Context, c *cluster.Client, set *api.MoveSet, o
 		return show(a, report.SummariseSet(set), "The moves go on in the cluster. To watch them:\n  "+command+"\n")
 	}
 	set, err = sequenceWatch[*api.MoveSet]{
-		next:     c.PollSet(set),
-		standing: func(set *api.MoveSet) *api.Standing { return &set.Status.Standing },
-		plan: func(set *api.MoveSet) string {
-			if set.Spec.Cancel {
-				return ""
-			}
-			return report.SetPlan(set)
-		},
+		next:      c.PollSet(set),
+		standing:  func(set *api.MoveSet) *api.Standing { return &set.Status.Standing },
+		plan:      report.SetPlan,
+		cancelled: func(set *api.MoveSet) bool { return set.Spec.Cancel },
 		interrupted: problem.New(problem.Detached, problem.Set(set.Name), "detached, and the moves go on").
 			WithRemedy("attach with `%s`, or add --cancel to stop them", command),
 	}.follow(ctx, set)

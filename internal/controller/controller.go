@@ -26,6 +26,7 @@ import (
 	"volume-mover/internal/drain"
 	"volume-mover/internal/facts"
 	"volume-mover/internal/hook"
+	"volume-mover/internal/keptdir"
 	"volume-mover/internal/move"
 	"volume-mover/internal/nodehold"
 	"volume-mover/internal/objects"
@@ -38,18 +39,23 @@ type Options struct {
 	LeaderElect bool
 	// Hooks has the pods' hooks run, which takes the right to pods/exec.
 	Hooks bool
-	Log   *slog.Logger
+	// OnDrain and ClusterAPI say whom the guards hold up.
+	OnDrain, ClusterAPI bool
+	// ManagementSecretDir has the kubeconfig of the cluster that has the Machines; "" for this one.
+	ManagementSecretDir string
+	Log                 *slog.Logger
 }
 
 // Run runs the controller until ctx ends.
 func Run(ctx context.Context, config *rest.Config, options Options) error {
 	crlog.SetLogger(logr.FromSlogHandler(options.Log.Handler()))
 	klog.SetSlogLogger(options.Log)
-	mgr, err := newManager(config, options)
+	live, err := facts.NewClient(config)
 	if err != nil {
 		return err
 	}
-	live, err := facts.NewClient(config)
+	guards := newGuards(config, live, options)
+	mgr, err := newManager(config, options, guards.ready())
 	if err != nil {
 		return err
 	}
@@ -69,6 +75,8 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		move.Register(ctx, mgr, hooks, options.Log),
 		drain.Register(mgr, live, options.Log),
 		nodehold.Register(mgr, live, options.Log),
+		keptdir.Register(mgr, live, options.Log),
+		guards.register(mgr),
 		copyguard.Register(mgr, live),
 		forgetAgents(mgr, objects.Client{Client: live}),
 		expirePlaceholders(mgr, objects.Client{Client: live}),
@@ -80,7 +88,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	return mgr.Start(ctx)
 }
 
-func newManager(config *rest.Config, options Options) (manager.Manager, error) {
+func newManager(config *rest.Config, options Options, ready healthz.Checker) (manager.Manager, error) {
 	lease, err := newLease(config)
 	if err != nil {
 		return nil, err
@@ -93,7 +101,7 @@ func newManager(config *rest.Config, options Options) (manager.Manager, error) {
 		Cache:          cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
 		Metrics: metricsserver.Options{
 			BindAddress:   cmp.Or(options.HTTPAddress, "0"),
-			ExtraHandlers: map[string]http.Handler{"/healthz": alive, "/readyz": alive},
+			ExtraHandlers: map[string]http.Handler{"/healthz": alive, "/readyz": healthz.CheckHandler{Checker: ready}},
 		},
 		LeaderElection:                      options.LeaderElect,
 		LeaderElectionID:                    lease.Describe(),

@@ -92,13 +92,12 @@ var (
 type collector struct{ cached client.Reader }
 
 func (collector) Describe(descriptions chan<- *prometheus.Desc) {
-	descriptions <- ownInfo
-	descriptions <- moveInfo
-	descriptions <- moveWait
-	descriptions <- drainInfo
-	descriptions <- drainClaims
-	descriptions <- setInfo
-	descriptions <- setClaims
+	for _, description := range []*prometheus.Desc{
+		ownInfo, moveInfo, moveWait, drainInfo, drainClaims, setInfo, setClaims,
+		guardInfo, guardUnready, guardBlocked, keptInfo, keptBlocked,
+	} {
+		descriptions <- description
+	}
 	for _, metric := range moveMetrics {
 		descriptions <- metric.Desc
 	}
@@ -140,6 +139,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		set := &sets.Items[i]
 		collectSequence(metrics, setInfo, setClaims, set.Name, &set.Status.Standing)
 	}
+	c.collectGuards(ctx, metrics)
 }
 
 func collectSequence(metrics chan<- prometheus.Metric, info, claims *prometheus.Desc, name string, s *api.Standing) {

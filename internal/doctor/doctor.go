@@ -49,6 +49,7 @@ type Facts struct {
 	Namespace string
 	Drains    []api.NodeDrain
 	Sets      []api.MoveSet
+	Guards    []api.NodeGuard
 	Pings     []Ping
 	Now       time.Time
 }
@@ -58,6 +59,7 @@ func Examine(f Facts) []Finding {
 	findings := append([]Finding{f.checkController()}, f.checkFences()...)
 	findings = append(findings, f.checkWaits()...)
 	for _, name := range f.nodeNames() {
+		findings = append(findings, f.checkGuard(name)...)
 		site, unready := f.Site(name)
 		if unready != nil {
 			findings = append(findings, findingOf(Problem, "agent", name, unready))
@@ -101,7 +103,7 @@ func (f Facts) checkController() Finding {
 	var ready int64
 	mixed := false
 	for _, pod := range facts.InNamespace(f.Pods, api.Namespace) {
-		if pod.Labels[api.NameLabel] == "mover-controller" && facts.PodReady(&pod) != nil {
+		if pod.Labels[api.NameLabel] == api.ControllerName && facts.PodReady(&pod) != nil {
 			ready++
 			mixed = mixed || f.anAgentLacks(pod.Spec.Containers[0].Image)
 		}

@@ -3,7 +3,7 @@
 // The decisions are pure, and --dry-run prints them:
 //
 //	questions.go                      what a node's agent is asked
-//	census.go, hostdata.go            what is on a node
+//	census.go, hostdata.go, kept.go   what is on a node
 //	homes.go, selection.go            where each claim is, and which a MoveSet means
 //	groups.go                         what moves together
 //	offers.go, place.go, narrow.go    where to
@@ -12,7 +12,8 @@
 //	inventory.go                      all that, for every claim
 //
 // The rest acts on them. sequencer.go and moves.go run the moves of both kinds. run.go is a
-// drain until it has ended, watch.go from then on, and rolling.go a MoveSet.
+// drain until it has ended, watch.go from then on, and rolling.go a MoveSet. automatic.go has
+// what a drain that started by itself does besides.
 package drain
 
 import (

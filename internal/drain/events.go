@@ -44,12 +44,9 @@ func eventsBetween(before, now *api.Standing) (events []objects.News) {
 
 // announce puts the events on the sequence, and those of a drain on its Node too. Nothing waits for one.
 func (q *sequencer) announce(ctx context.Context) {
-	subjects := []corev1.ObjectReference{
-		{APIVersion: api.GroupVersion.String(), Kind: q.kind, Name: q.GetName(), UID: q.GetUID()},
-	}
+	subjects := []corev1.ObjectReference{objects.Subject(q.kind, q)}
 	if drain, is := q.Object.(*api.NodeDrain); is && drain.Status.NodeUID != "" {
-		node := corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: drain.Name, UID: drain.Status.NodeUID}
-		subjects = append(subjects, node)
+		subjects = append(subjects, objects.NodeSubject(drain.Name, drain.Status.NodeUID))
 	}
 	for _, news := range eventsBetween(q.before, q.status) {
 		news.Message = q.kind + " " + q.GetName() + ": " + news.Message

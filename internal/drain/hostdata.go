@@ -46,7 +46,7 @@ type hostDir struct {
 // hostData is what the node holds outside any volume. It names each directory once.
 func (p *planner) hostData() (remains []api.Remain) {
 	hasRole := func(role string) bool { return metav1.HasLabel(p.node.ObjectMeta, role) }
-	if slices.ContainsFunc(controlPlaneRoles, hasRole) {
+	if slices.ContainsFunc(controlPlaneRoles, hasRole) && !p.drain.Automatic() {
 		remains = append(remains, *live(problem.ControlPlaneNode, problem.Node(p.node.Name),
 			"the node is of the control plane, and may hold the cluster's datastore",
 			"take it out of etcd, or move the datastore, as your distribution describes"))
@@ -60,7 +60,7 @@ func (p *planner) hostData() (remains []api.Remain) {
 			remains = append(remains, *remain)
 		}
 	}
-	return remains
+	return append(remains, p.keptData()...)
 }
 
 // judge returns nil for a directory of which there is nothing to say.
@@ -76,13 +76,20 @@ func (p *planner) judge(dir hostDir) *api.Remain {
 		advice := "it is in use on another node, and is not counted, since " + unseen.Error()
 		return &api.Remain{Reason: problem.HostDataUnseen, Object: dir.owner, What: what, Advice: advice}
 	}
+	if p.drain.Automatic() {
+		return live(problem.HostData, dir.owner, what,
+			"list it in the Node's annotation "+api.KeepDirsAnnotation+", or in "+api.IgnoreHostPathsAnnotation)
+	}
 	const advice = "copy what is needed with `mover-ctl transfer copy`, and then add `--ignore-host-path %q`"
 	return live(problem.HostData, dir.owner, what, fmt.Sprintf(advice, dir.path))
 }
 
 func (p *planner) hostDirs() []hostDir {
 	dirs := slices.Concat(p.dirsOfPods(), p.dirsOfMoves(), p.dirsOfWorkloads())
-	return slices.DeleteFunc(dirs, func(dir hostDir) bool { return p.ignores(dir.path) })
+	keeps, _ := facts.DirsListed(p.node, api.KeepDirsAnnotation)
+	return slices.DeleteFunc(dirs, func(dir hostDir) bool {
+		return p.ignores(dir.path) || dir.keeper == nil && paths.AnyHolds(keeps, dir.path)
+	})
 }
 
 // ofTheSystem reports whether a pod serves the node, and keeps nothing that outlives it.
@@ -97,6 +104,9 @@ func (p *planner) dirsOfPods() (dirs []hostDir) {
 		pod := &p.Pods[i]
 		if pod.Spec.NodeName != p.node.Name || ofTheSystem(pod) {
 			continue
+		}
+		if p.drain.Automatic() && pod.Namespace == metav1.NamespaceSystem && facts.Static(pod) {
+			continue // whatever replaces a node of the control plane looks after its etcd
 		}
 		dir := hostDir{owner: problem.Pod(pod.Namespace, pod.Name), odds: certain}
 		dir.who = "pod " + pod.Namespace + "/" + pod.Name + " writes to"

@@ -89,8 +89,7 @@ func (p *planner) covers(namespace string) bool {
 
 // ignores reports whether the user has said that a host directory holds nothing that is needed.
 func (p *planner) ignores(dir string) bool {
-	holds := func(ignored string) bool { return paths.Within(ignored, dir) }
-	return slices.ContainsFunc(p.drain.Spec.IgnoreHostPaths, holds)
+	return paths.AnyHolds(p.drain.Spec.IgnoreHostPaths, dir)
 }
 
 // podsUsing lists the pods that name a volume's claim, finished ones too.

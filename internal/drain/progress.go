@@ -68,7 +68,7 @@ func follow(q sequence, g api.DrainGroup, move *api.VolumeMove, pods []corev1.Po
 		return with(g, api.GroupFailed, problem.GroupMoveDeleted, "its move was deleted")
 	}
 	g.Copied = move.Status.Passes.Converged
-	g.Stopped = g.Stopped || move.Status.Fence != nil || len(move.Status.Timeline) > 0
+	g.Stopped = g.Stopped || hasStopped(move)
 	if !q.owns(move) || move.Status.Fence != nil {
 		g.AwaitsTurn = move.Spec.AwaitTurn && move.Status.Fence == nil
 	}
@@ -96,6 +96,11 @@ func follow(q sequence, g api.DrainGroup, move *api.VolumeMove, pods []corev1.Po
 	advice := fmt.Sprintf("; to go on without them, run `kubectl delete %s %s`, and start it again",
 		strings.ToLower(q.kind), q.GetName())
 	return with(g, api.GroupStarting, problem.GroupPodsNotReady, move.Status.Message+advice)
+}
+
+// hasStopped reports whether a cutover has stopped a move's pods, now or earlier.
+func hasStopped(move *api.VolumeMove) bool {
+	return move.Status.Fence != nil || len(move.Status.Timeline) > 0
 }
 
 // isDrainsToRetry leaves a cutover to the user who has chosen to ask for each.

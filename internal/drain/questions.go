@@ -101,6 +101,8 @@ type sight struct {
 	answers map[string]api.DirectoryAnswer
 	// hopeful takes all that the agent could be asked about for empty. What is live even so needs no agent to tell.
 	hopeful bool
+	// fearful takes all that for occupied. What is not live even so needs none either.
+	fearful bool
 }
 
 func sightOf(statuses []api.SurveyStatus) sight {
@@ -142,6 +144,8 @@ func (p *planner) contentsOf(dir string) contents {
 		return outsideRoots
 	case p.sight.hopeful:
 		return empty
+	case p.sight.fearful:
+		return occupied
 	case !answered || answer.Error != "":
 		return unreadable
 	case answer.Pin == "" || answer.Empty:

@@ -10,7 +10,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -68,6 +67,7 @@ func (r *reconciler) register(mgr manager.Manager) error {
 		For(&api.NodeDrain{}).
 		Owns(&api.Survey{}).
 		Watches(&api.VolumeMove{}, soon).
+		Watches(&api.KeptDirectory{}, soon).
 		Watches(&corev1.Node{}, soon).
 		Watches(&corev1.PersistentVolume{}, soon).
 		Watches(&corev1.PersistentVolumeClaim{}, soon).
@@ -137,7 +137,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 // gather reads the whole cluster, which has the drain's node.
 func (d *draining) gather(ctx context.Context, reader client.Reader) (*facts.Cluster, error) {
-	cluster, err := facts.Gather(ctx, reader, metav1.NamespaceAll)
+	cluster, err := facts.GatherWithKept(ctx, reader)
 	if err != nil {
 		return nil, err
 	}

@@ -26,7 +26,7 @@ func (d *draining) run(ctx context.Context) error {
 	if d.Status.Phase == "" { // the cordon is journalled first, or nobody would know whose it is
 		d.Status.Phase = api.Pending
 		d.Status.NodeUID = node.UID
-		d.Status.Cordoned = !node.Spec.Unschedulable
+		d.Status.Cordoned = !node.Spec.Unschedulable && !d.calledOff(node)
 		return nil
 	}
 	if other := replaced(d.NodeDrain, node); other != nil {
@@ -37,7 +37,7 @@ func (d *draining) run(ctx context.Context) error {
 	if err := d.moves.followMoves(ctx); err != nil {
 		return err
 	}
-	if d.Spec.Cancel {
+	if d.Spec.Cancel || d.calledOff(node) {
 		return d.cancel(ctx)
 	}
 	if !node.Spec.Unschedulable {
@@ -45,16 +45,19 @@ func (d *draining) run(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := d.cancelMovesToCordoned(ctx); err != nil {
+		return err
+	}
 	if err := d.keepPodsRunning(ctx, node); err != nil {
 		return err
 	}
-	return d.moves.advance(ctx, d.plan)
+	return d.moves.advance(ctx, d.planAtIntervals)
 }
 
 // readNode reads live whatever would begin or end the drain.
 func (d *draining) readNode(ctx context.Context) (*corev1.Node, error) {
 	node, err := d.cached.Node(ctx, d.Name)
-	if err != nil || node != nil && node.UID == d.Status.NodeUID {
+	if err != nil || node != nil && node.UID == d.Status.NodeUID && !d.calledOff(node) {
 		return node, err
 	}
 	return d.live.Node(ctx, d.Name)
@@ -90,14 +93,22 @@ func (d *draining) plan(ctx context.Context) error {
 	if questions := d.questions(cluster); !sightOf(answers).answersAll(questions) {
 		return d.surveyor.ask(ctx, questions)
 	}
+	if err := d.dropFailures(ctx, cluster.Moves); err != nil {
+		return err
+	}
 	d.Status.Phase = api.Draining
 	d.Status.Groups, d.Status.Remains = Plan(cluster, d.NodeDrain, answers)
 	if count(d.Status.Groups, api.DrainGroup.Busy)+count(d.Status.Groups, waiting) == 0 {
 		if audit := awaitedAudit(d.NodeDrain, cluster.Moves); audit != nil {
 			return audit.Wait()
 		}
+		if left := obstacle(d.NodeDrain); left != nil && (d.Automatic() || copiesKept(d.Status.Remains)) {
+			d.surveyor.stuckAt = time.Now()
+			return left.Wait()
+		}
 		return d.end(ctx, verdictOn(d.Name, d.Status.Groups, d.Status.Remains))
 	}
+	d.surveyor.stuckAt = time.Time{}
 	d.moves.nameMoves(cluster.Moves)
 	return nil
 }
@@ -119,7 +130,9 @@ func (d *draining) cancel(ctx context.Context) error {
 		return err
 	}
 	outcome := "stays cordoned, as it was before"
-	if d.Status.Cordoned {
+	if d.Spec.StartedBy == api.ByEviction && !d.Spec.Cancel {
+		outcome = "was uncordoned"
+	} else if d.Status.Cordoned {
 		if err := d.cordon(ctx, false); err != nil {
 			return err
 		}

@@ -29,6 +29,8 @@ type surveyor struct {
 	// last is what was seen at seenAt, to tell whether anything has changed since.
 	last   sight
 	seenAt time.Time
+	// stuckAt is when a plan last found nothing to do but wait.
+	stuckAt time.Time
 	// recalled are the last answers that recall has had.
 	recalled []api.SurveyStatus
 }

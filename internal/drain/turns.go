@@ -6,6 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"volume-mover/internal/api"
@@ -133,7 +135,7 @@ func (q sequence) giveTurns(s surroundings) (given bool, held *problem.Problem) 
 		if count(groups, hasTurn) >= int(q.spec.Parallel) {
 			break
 		}
-		if rival := s.rivalOf(*g, slices.Concat(groups, s.others)); rival == nil {
+		if rival := cmp.Or(s.rivalOf(*g, slices.Concat(groups, s.others)), s.leftDown(*g)); rival == nil {
 			g.AwaitsTurn = false
 			given = true
 		} else if held == nil && count(groups, hasTurn) == 0 {
@@ -162,6 +164,31 @@ func (s surroundings) rivalOf(g api.DrainGroup, all []api.DrainGroup) *api.Drain
 	return nil
 }
 
+// leftDown is the same for a move that no sequence has on record, by the owners of the pods. It may be nil.
+func (s surroundings) leftDown(g api.DrainGroup) *api.DrainGroup {
+	pods := facts.InNamespace(s.pods, g.Namespace)
+	owners := map[types.UID]bool{}
+	for _, pod := range facts.Users(pods, g.Claims) {
+		if owner := metav1.GetControllerOfNoCopy(&pod); owner != nil {
+			owners[owner.UID] = true
+		}
+	}
+	isDown := func(pod corev1.Pod) bool {
+		return facts.Replaced(&pod) && facts.PodReady(&pod) == nil && owners[metav1.GetControllerOfNoCopy(&pod).UID]
+	}
+	for i := range s.moves {
+		move := &s.moves[i]
+		if move.Spec.Namespace != g.Namespace || !hasStopped(move) || move.Status.Downtime != nil {
+			continue
+		}
+		claims := claimsOf(move)
+		if !slices.Contains(claims, g.Claims[0]) && slices.ContainsFunc(facts.Users(pods, claims), isDown) {
+			return &api.DrainGroup{Move: move.Name}
+		}
+	}
+	return nil
+}
+
 func (s surroundings) hasUnreadyPod(g api.DrainGroup) bool {
 	unready := func(pod corev1.Pod) bool { return facts.Replaced(&pod) && facts.PodReady(&pod) == nil }
 	return slices.ContainsFunc(facts.Users(facts.InNamespace(s.pods, g.Namespace), g.Claims), unready)
@@ -169,6 +196,7 @@ func (s surroundings) hasUnreadyPod(g api.DrainGroup) bool {
 
 // idlers lists the groups that should give their turns back.
 func (q sequence) idlers(s surroundings, now time.Time) (idle []*api.DrainGroup) {
+	ownWait := len(q.inLine(s.moves)) > 0
 	for i := range q.status.Groups {
 		g := &q.status.Groups[i]
 		move := facts.Find(s.moves, g.Move)
@@ -178,7 +206,7 @@ func (q sequence) idlers(s surroundings, now time.Time) (idle []*api.DrainGroup)
 		wantsIt := func(other api.DrainGroup) bool {
 			return other.Busy() && other.Reason == problem.AwaitingTurn && shareWorkload(*g, other)
 		}
-		if len(q.inLine(s.moves)) > 0 || slices.ContainsFunc(s.others, wantsIt) {
+		if ownWait || slices.ContainsFunc(s.others, wantsIt) {
 			idle = append(idle, g)
 		}
 	}

@@ -133,6 +133,24 @@ func TestAReplicaWaitsForOneWhoseMoveHasFailedToBeReadyAgain(t *testing.T) {
 	}
 }
 
+func TestAReplicaWaitsForOneThatAMoveOfNoSequenceHasLeftDown(t *testing.T) {
+	q, moves := queueOf(1, "ra")
+	s := newScene(t)
+	s.pod("StatefulSet", "down")
+	s.pod("StatefulSet").Spec.Volumes = []corev1.Volume{
+		parse[corev1.Volume](t, "{persistentVolumeClaim: {claimName: %s}}", q.status.Groups[0].Claims[0]),
+	}
+	s.move("targetNode: a", committed+", fence: {pods: 1}, volumes: [{claim: down}]")
+	around := surroundings{moves: append(moves, s.Moves...), pods: s.Pods}
+	if given, held := q.giveTurns(around); given || held == nil {
+		t.Errorf("with the pod down, a turn is given: %t, and it says %v", given, held)
+	}
+	s.Pods[0].Status = s.AgentPods[0].Status
+	if given, held := q.giveTurns(around); !given {
+		t.Errorf("with the pod back, it says %v", held)
+	}
+}
+
 func TestATurnThatIsNotUsedGoesToWhoeverWaits(t *testing.T) {
 	for groups, want := range map[string]int{"Ia rb": 1, "Ia cb": 0, "Ta rb": 0} {
 		q, moves := queueOf(1, groups)

@@ -64,6 +64,20 @@ func judgeAgain(cluster *facts.Cluster, drain *api.NodeDrain, seen sight) verdic
 	return now
 }
 
+// MayHaveData reports whether a node of the cluster could have live data, for all that is known without its agent.
+func MayHaveData(cluster *facts.Cluster) func(node string, ignored []string) bool {
+	whole := newPlanner(cluster, &api.NodeDrain{}, sight{})
+	return func(node string, ignored []string) bool {
+		p := whole.on(node, api.NodeDrainSpec{IgnoreHostPaths: ignored, StartedBy: api.ByEviction}, sight{fearful: true})
+		claims, remains := p.census()
+		if len(claims) > 0 {
+			return true
+		}
+		remains = slices.Concat(remains, p.movesUnderWay(nil), p.hostData())
+		return slices.ContainsFunc(remains, func(remain api.Remain) bool { return remain.Live })
+	}
+}
+
 func failure(why *problem.Problem) verdict {
 	return verdict{phase: api.Failed, reason: why.Reason, message: why.Error()}
 }

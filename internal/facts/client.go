@@ -2,6 +2,7 @@ package facts
 
 import (
 	snapshotv1 "github.com/kubernetes-csi/external-snapshotter/client/v8/apis/volumesnapshot/v1"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -24,7 +25,7 @@ func Scheme() *runtime.Scheme {
 	api.AddToScheme(scheme)
 	builtIn := runtime.NewSchemeBuilder(
 		corev1.AddToScheme, appsv1.AddToScheme, batchv1.AddToScheme, policyv1.AddToScheme, storagev1.AddToScheme,
-		authorizationv1.AddToScheme, snapshotv1.AddToScheme)
+		authorizationv1.AddToScheme, admissionv1.AddToScheme, snapshotv1.AddToScheme)
 	utilruntime.Must(builtIn.AddToScheme(scheme))
 	return scheme
 }
@@ -42,11 +43,14 @@ func Mapper() meta.RESTMapper {
 			mapper.Add(version.WithKind(kind), scope)
 		}
 	}
-	add(api.GroupVersion, meta.RESTScopeRoot, "MoverAgent", "MoveSet", "NodeDrain", "Transfer", "VolumeMove")
+	add(api.GroupVersion, meta.RESTScopeRoot,
+		"MoverAgent", "MoveSet", "NodeDrain", "NodeGuard", "Transfer", "VolumeMove", "KeptDirectory")
 	mapper.AddSpecific(api.GroupVersion.WithKind("Survey"), // its plural would be guessed as "surveies"
 		api.GroupVersion.WithResource("surveys"), api.GroupVersion.WithResource("survey"), meta.RESTScopeRoot)
 	add(corev1.SchemeGroupVersion, meta.RESTScopeRoot, "Node", "PersistentVolume")
-	add(corev1.SchemeGroupVersion, meta.RESTScopeNamespace, "Event", "PersistentVolumeClaim", "Pod", "ResourceQuota")
+	add(corev1.SchemeGroupVersion, meta.RESTScopeNamespace,
+		"Event", "PersistentVolumeClaim", "Pod", "ResourceQuota", "Secret")
+	add(admissionv1.SchemeGroupVersion, meta.RESTScopeRoot, "ValidatingWebhookConfiguration")
 	add(storagev1.SchemeGroupVersion, meta.RESTScopeRoot, "CSIDriver", "CSINode", "StorageClass")
 	add(storagev1.SchemeGroupVersion, meta.RESTScopeNamespace, "CSIStorageCapacity")
 	add(snapshotv1.SchemeGroupVersion, meta.RESTScopeRoot, "VolumeSnapshotContent")

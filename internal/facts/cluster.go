@@ -26,6 +26,8 @@ type Cluster struct {
 	Transfers  []api.Transfer
 	Agents     []api.MoverAgent
 	AgentPods  []corev1.Pod
+	// Kept is read only for drains and guards.
+	Kept []api.KeptDirectory
 
 	// The workloads say what a pod would use when there is none. They are from all namespaces.
 	ReplicaSets  []appsv1.ReplicaSet

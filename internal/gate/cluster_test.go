@@ -140,7 +140,7 @@ metadata:
 }
 
 // transfer writes to the data, from another node.
-func transfer(fields string) change {
+func transferOf(fields string) change {
 	return func(c *facts.Cluster) {
 		c.Transfers = append(c.Transfers, parse[api.Transfer](`{metadata: {name: t},
   spec: {source: {node: b, path: /elsewhere}, destination: {node: a, path: %s}, %s}}`, data, fields))

@@ -55,14 +55,14 @@ func TestWhichUsersEachActMinds(t *testing.T) {
 		{"volume", all(volume("a", hostPath(data)), claimed, func(c *facts.Cluster) {
 			c.Volumes[0].Status.Phase = corev1.VolumeReleased
 		})},
-		{"erasure", all(transfer(""), func(c *facts.Cluster) {
+		{"erasure", all(transferOf(""), func(c *facts.Cluster) {
 			c.Transfers[0].Spec.Closed = true
 			c.Transfers[0].Spec.Erase = api.Destination
 		})},
 		{"workload", statefulSet("", hostPath(data))},
 		{"claim", all(volume("a", hostPath(data)), claimed)},
 		{"pod", pod("a", hostPath(data))},
-		{"transfer", transfer("")},
+		{"transfer", transferOf("")},
 	}
 	own := []problem.Object{problem.Volume("pv"), problem.Transfer("t")}
 	const everyone = "offer volume workload claim pod transfer erasure"

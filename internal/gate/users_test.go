@@ -129,14 +129,14 @@ func TestWorkloadsAndTransfersThatUseADirectory(t *testing.T) {
 		{"the newest revision", all(revision(9, "emptyDir: {}"), revision(10, hostPath(data))),
 			"Planned Deployment shop/web"},
 		{"an older revision", all(revision(9, hostPath(data)), revision(10, "emptyDir: {}")), ""},
-		{"a move's transfer", transfer(""), "Active transfer t"},
-		{"a paused move's", transfer("paused: true"), "Active transfer t"},
-		{"a closed one", transfer("closed: true"), ""},
-		{"a copy", transfer("mode: Copy"), "Active transfer t"},
-		{"a cancelled copy", transfer("mode: Copy, paused: true"), ""},
-		{"a copy that has ended", all(transfer("mode: Copy"), ended), ""},
+		{"a move's transfer", transferOf(""), "Active transfer t"},
+		{"a paused move's", transferOf("paused: true"), "Active transfer t"},
+		{"a closed one", transferOf("closed: true"), ""},
+		{"a copy", transferOf("mode: Copy"), "Active transfer t"},
+		{"a cancelled copy", transferOf("mode: Copy, paused: true"), ""},
+		{"a copy that has ended", all(transferOf("mode: Copy"), ended), ""},
 	})
-	expectUsers(t, Place{Node: "b", Dir: "/elsewhere"}, nil, []usersCase{{"reads", transfer(""), "Active transfer t"}})
+	expectUsers(t, Place{Node: "b", Dir: "/elsewhere"}, nil, []usersCase{{"reads", transferOf(""), "Active transfer t"}})
 }
 
 func TestUsersByAnotherWay(t *testing.T) {

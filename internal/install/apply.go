@@ -50,7 +50,7 @@ func (m Manifests) Apply(ctx context.Context, config *rest.Config) error {
 // Remove deletes every object, and waits until it is gone. The moves go first,
 // while the controller is still there to undo one that has just begun.
 func Remove(ctx context.Context, config *rest.Config) error {
-	all, err := load()
+	all, err := load(Guards{}.files(false))
 	if err != nil {
 		return err
 	}
@@ -62,6 +62,16 @@ func Remove(ctx context.Context, config *rest.Config) error {
 		return err
 	}
 	return all.remove(ctx, config)
+}
+
+// removeExisting needs no right to delete what is not there.
+func (m Manifests) removeExisting(ctx context.Context, config *rest.Config) error {
+	return m.each(config, "delete", func(c client.Client, object *unstructured.Unstructured) error {
+		if err := c.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		return client.IgnoreNotFound(c.Delete(ctx, object))
+	})
 }
 
 func (m Manifests) remove(ctx context.Context, config *rest.Config) error {

@@ -21,6 +21,7 @@ type Held struct {
 	facts.Cluster
 	Drains []api.NodeDrain
 	Sets   []api.MoveSet
+	Guards []api.NodeGuard
 }
 
 // Holdings reads the cluster, in which some of the custom resources may be gone already.
@@ -29,18 +30,20 @@ func Holdings(ctx context.Context, core kubernetes.Interface, mover *kube.Client
 	moves, movesErr := mover.Moves.List(ctx, every)
 	drains, drainsErr := mover.Drains.List(ctx, every)
 	sets, setsErr := mover.Sets.List(ctx, every)
+	guards, guardsErr := mover.Guards.List(ctx, every)
+	kept, keptErr := mover.Kept.List(ctx, every)
 	transfers, transfersErr := mover.Transfers.List(ctx, every)
 	volumes, volumesErr := core.CoreV1().PersistentVolumes().List(ctx, every)
 	claims, claimsErr := core.CoreV1().PersistentVolumeClaims(metav1.NamespaceAll).List(ctx, every)
-	for _, err := range []error{movesErr, drainsErr, setsErr, transfersErr, volumesErr, claimsErr} {
+	for _, err := range []error{movesErr, drainsErr, setsErr, guardsErr, keptErr, transfersErr, volumesErr, claimsErr} {
 		if client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
 	}
 	cluster := facts.Cluster{
-		Moves: moves.Items, Transfers: transfers.Items, Volumes: volumes.Items, Claims: claims.Items,
+		Moves: moves.Items, Transfers: transfers.Items, Volumes: volumes.Items, Claims: claims.Items, Kept: kept.Items,
 	}
-	return &Held{cluster, drains.Items, sets.Items}, nil
+	return &Held{cluster, drains.Items, sets.Items, guards.Items}, nil
 }
 
 // Obstacles lists why an uninstall is not safe.
@@ -64,6 +67,12 @@ func (h *Held) Obstacles() (obstacles problem.List) {
 			obstacles.Add(problem.New(problem.WorkUnderWay, problem.Set(set.Name), "MoveSet %s is under way", set.Name).
 				WithRemedy("wait, or run `mover-ctl move --name %s --cancel`", set.Name))
 		}
+	}
+	obstacles.Add(stillGuarded(h.Guards))
+	for _, kept := range h.Kept {
+		obstacles.Add(problem.New(problem.WorkUnderWay, problem.Kept(kept.Name),
+			"%q of %s is a kept directory: %s", kept.Spec.Path, kept.Spec.Node, kept.Status.Message).
+			WithRemedy("wait, or give it up with `kubectl delete keptdirectory %s`", kept.Name))
 	}
 	for i := range h.Moves {
 		obstacles.Add(stillAtWork(&h.Moves[i]))

@@ -12,6 +12,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"sigs.k8s.io/yaml"
 
+	"volume-mover/internal/paths"
 	"volume-mover/internal/problem"
 	"volume-mover/test/harness"
 )
@@ -124,7 +125,7 @@ Configs:
   - {metadata: {namespace: kube-system}, data: {config.json: '{"nodePathMap": [{"paths": ["/opt/lp/"]}]}'}}
   - {metadata: {namespace: tenant}, data: {config.json: '{"nodePathMap": [{"paths": ["/root"]}]}'}}
 `), &cluster))
-	got := outermost(discoverRoots(cluster.Volumes, cluster.Classes, cluster.Configs))
+	got := paths.Outermost(discoverRoots(cluster.Volumes, cluster.Classes, cluster.Configs))
 	want := []string{"/home/static", "/mnt/ebs", "/opt/lp", "/ssd", "/top-level", "/var/mnt/fast", "/var/openebs"}
 	if !slices.Equal(got, want) {
 		t.Errorf("the roots are %q", got)

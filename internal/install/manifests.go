@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"volume-mover/deploy/daemonset"
+	"volume-mover/internal/api"
 )
 
 const (
@@ -39,7 +40,7 @@ type Manifests []json.RawMessage
 
 // Render fills the settings into the embedded manifests.
 func Render(settings Settings) (Manifests, error) {
-	documents, err := load()
+	documents, err := load(settings.files(true))
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +64,8 @@ func Render(settings Settings) (Manifests, error) {
 	return documents, nil
 }
 
-func load() (Manifests, error) {
+// load has the manifests of some options before the workloads, which come last.
+func load(options []string) (Manifests, error) {
 	var kustomization struct {
 		Resources []string `json:"resources"`
 	}
@@ -74,8 +76,12 @@ func load() (Manifests, error) {
 	if err := yaml.Unmarshal(raw, &kustomization); err != nil {
 		return nil, err
 	}
-	var documents Manifests
-	for _, name := range kustomization.Resources {
+	names := kustomization.Resources
+	return loadFiles(slices.Insert(names, slices.Index(names, "agent.yaml"), options...))
+}
+
+func loadFiles(names []string) (documents Manifests, err error) {
+	for _, name := range names {
 		raw, err := daemonset.Files.ReadFile(name)
 		if err != nil {
 			return nil, err
@@ -122,10 +128,11 @@ func (s Settings) fillController(template *corev1.PodTemplateSpec) {
 	if controller := &template.Spec.Containers[0]; isOn(s.Hooks) {
 		controller.Args = append(controller.Args, hooksFlag)
 	}
+	s.Guards.fill(&template.Spec)
 }
 
 func (s Settings) fillRole(role *rbacv1.ClusterRole) {
-	if role.Name == controllerName && isOn(s.Hooks) {
+	if role.Name == api.ControllerName && isOn(s.Hooks) {
 		exec := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods/exec"}, Verbs: []string{"create"}}
 		role.Rules = append(role.Rules, exec)
 	}

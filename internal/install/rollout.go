@@ -35,7 +35,7 @@ func Inspect(ctx context.Context, core kubernetes.Interface) (Rollout, error) {
 	if err != nil {
 		return r, err
 	}
-	controller, err := core.AppsV1().Deployments(api.Namespace).Get(ctx, controllerName, metav1.GetOptions{})
+	controller, err := core.AppsV1().Deployments(api.Namespace).Get(ctx, api.ControllerName, metav1.GetOptions{})
 	if err != nil {
 		return r, err
 	}
@@ -97,6 +97,7 @@ func outdated(pod *corev1.Pod, controller *appsv1.Deployment) bool {
 		return false
 	}
 	return pod.Spec.Containers[0].Image != template.Spec.Containers[0].Image ||
+		!slices.Equal(pod.Spec.Containers[0].Args, template.Spec.Containers[0].Args) ||
 		pod.Annotations[versionAnnotation] != template.Annotations[versionAnnotation]
 }
 

@@ -88,14 +88,3 @@ func (c localPathConfig) bases() (bases []string) {
 	}
 	return bases
 }
-
-// outermost sorts directories, and drops those that lie in another.
-func outermost(dirs []string) []string {
-	kept := []string{}
-	for _, dir := range slices.Sorted(slices.Values(dirs)) {
-		if !slices.ContainsFunc(kept, func(outer string) bool { return paths.Within(outer, dir) }) {
-			kept = append(kept, dir)
-		}
-	}
-	return kept
-}

@@ -22,9 +22,8 @@ import (
 
 const (
 	// defaultImage is never pulled: its name belongs to nobody in any registry.
-	defaultImage   = "volume-mover:dev"
-	agentName      = "mover-agent"
-	controllerName = "mover-controller"
+	defaultImage = "volume-mover:dev"
+	agentName    = "mover-agent"
 )
 
 // Settings is what differs between installations.
@@ -43,6 +42,7 @@ type Settings struct {
 	KubeletDir string
 	// SELinuxType takes the place of the manifest's, unless it is nil. With "", the runtime chooses.
 	SELinuxType *string
+	Guards
 }
 
 func isOn(option *bool) bool { return option != nil && *option }
@@ -77,7 +77,7 @@ func Complete(ctx context.Context, core kubernetes.Interface, s Settings) (Setti
 	case !apierrors.IsNotFound(err):
 		return s, err
 	}
-	switch installed, err := core.AppsV1().Deployments(api.Namespace).Get(ctx, controllerName, metav1.GetOptions{}); {
+	switch installed, err := core.AppsV1().Deployments(api.Namespace).Get(ctx, api.ControllerName, metav1.GetOptions{}); {
 	case err == nil:
 		s.keepOfController(installed.Spec.Template.Spec)
 	case !apierrors.IsNotFound(err):
@@ -97,7 +97,10 @@ func Complete(ctx context.Context, core kubernetes.Interface, s Settings) (Setti
 		return s, err
 	}
 	s.Image = cmp.Or(s.Image, defaultImage)
-	s.Roots = outermost(slices.Concat(s.Roots, discoverRoots(volumes.Items, classes.Items, configs.Items)))
+	if s.Any() {
+		s.Roots = append(s.Roots, api.KeptRoot)
+	}
+	s.Roots = paths.Outermost(slices.Concat(s.Roots, discoverRoots(volumes.Items, classes.Items, configs.Items)))
 	return s, nil
 }
 
@@ -116,6 +119,7 @@ func CheckNotHelm(ctx context.Context, core kubernetes.Interface, instead string
 
 func (s *Settings) keepOfController(pod corev1.PodSpec) {
 	s.Hooks = cmp.Or(s.Hooks, new(slices.Contains(pod.Containers[0].Args, hooksFlag)))
+	s.Guards.keep(guardsOf(pod))
 }
 
 func (s *Settings) keep(pod corev1.PodSpec) {

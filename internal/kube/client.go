@@ -21,6 +21,8 @@ type Client struct {
 	Surveys   *gentype.ClientWithList[*api.Survey, *api.SurveyList]
 	Drains    *gentype.ClientWithList[*api.NodeDrain, *api.NodeDrainList]
 	Sets      *gentype.ClientWithList[*api.MoveSet, *api.MoveSetList]
+	Guards    *gentype.ClientWithList[*api.NodeGuard, *api.NodeGuardList]
+	Kept      *gentype.ClientWithList[*api.KeptDirectory, *api.KeptDirectoryList]
 }
 
 // New makes a client.
@@ -43,6 +45,8 @@ func New(config *rest.Config) (*Client, error) {
 		Surveys:   forKind[api.Survey, api.SurveyList](client, "surveys"),
 		Drains:    forKind[api.NodeDrain, api.NodeDrainList](client, "nodedrains"),
 		Sets:      forKind[api.MoveSet, api.MoveSetList](client, "movesets"),
+		Guards:    forKind[api.NodeGuard, api.NodeGuardList](client, "nodeguards"),
+		Kept:      forKind[api.KeptDirectory, api.KeptDirectoryList](client, "keptdirectories"),
 	}, nil
 }
 

@@ -84,6 +84,7 @@ func describeUndeleted(m *api.VolumeMove, sourceExists bool) string {
 		case v.Deleter == api.DeleterNobody:
 			notes = append(notes,
 				fmt.Sprintf("no provisioner made volume %s, so its data is still on its server or disk", v.Volume))
+		case m.Spec.SourceGone && !v.SourceShared:
 		case !sourceExists && (!v.SourceShared || v.Deleter == api.DeleterAgent):
 			notes = append(notes, fmt.Sprintf("node %s is gone, so %s could not be deleted from its disk",
 				m.Status.SourceNode, v.Source()))

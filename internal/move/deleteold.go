@@ -41,9 +41,9 @@ func (m *move) readOldCopy(ctx context.Context, v scope.Volume, cluster *facts.C
 	if err != nil {
 		return doomed{}, err
 	}
-	d := doomed{
-		Copy:   oldcopy.Copy{Keeper: m.VolumeMove, Journal: v.MovedVolume, Volume: pv},
-		source: facts.Find(cluster.Nodes, m.Status.SourceNode),
+	d := doomed{Copy: oldcopy.Copy{Keeper: m.VolumeMove, Journal: v.MovedVolume, Volume: pv}}
+	if !m.Spec.SourceGone {
+		d.source = facts.Find(cluster.Nodes, m.Status.SourceNode)
 	}
 	d.unreachable = d.source == nil && !v.SourceShared
 	node := m.Status.SourceNode
@@ -76,7 +76,8 @@ func (d doomed) refusal(cluster *facts.Cluster) *problem.Problem {
 	v := d.Journal
 	// The owner of a claim that was deleted in a move that failed has been told what the cleanup frees.
 	givenUp := d.Keeper.Status.Abort != nil && len(cluster.Claims) == 0 && !d.Keeper.Paired()
-	if last := d.MayBeLast(cluster); last != nil && !givenUp {
+	lost := d.Keeper.Spec.SourceGone && d.unreachable
+	if last := d.MayBeLast(cluster); last != nil && !givenUp && !lost {
 		return last
 	}
 	switch {

@@ -7,8 +7,11 @@ import (
 	"fmt"
 	"time"
 
+	"volume-mover/internal/api"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // News is what an event says.
@@ -19,6 +22,18 @@ func Normal(reason, message string) News { return News{corev1.EventTypeNormal, r
 
 // Warning is news that may.
 func Warning(reason, message string) News { return News{corev1.EventTypeWarning, reason, message} }
+
+// Subject is an object of one of our kinds, as an event names it.
+func Subject(kind string, object metav1.Object) corev1.ObjectReference {
+	return corev1.ObjectReference{
+		APIVersion: api.GroupVersion.String(), Kind: kind, Name: object.GetName(), UID: object.GetUID(),
+	}
+}
+
+// NodeSubject is the same for a Node.
+func NodeSubject(name string, uid types.UID) corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: name, UID: uid}
+}
 
 // Announce puts an event on each of some objects.
 func (c Client) Announce(ctx context.Context, n News, subjects ...corev1.ObjectReference) (err error) {

@@ -73,6 +73,16 @@ func (c Client) Drain(ctx context.Context, node string) (*api.NodeDrain, error) 
 	return get[api.NodeDrain](ctx, c, "", node)
 }
 
+// Guard reads the NodeGuard of a node.
+func (c Client) Guard(ctx context.Context, node string) (*api.NodeGuard, error) {
+	return get[api.NodeGuard](ctx, c, "", node)
+}
+
+// Kept reads a KeptDirectory.
+func (c Client) Kept(ctx context.Context, name string) (*api.KeptDirectory, error) {
+	return get[api.KeptDirectory](ctx, c, "", name)
+}
+
 // Set reads a MoveSet.
 func (c Client) Set(ctx context.Context, name string) (*api.MoveSet, error) {
 	return get[api.MoveSet](ctx, c, "", name)

@@ -43,9 +43,8 @@ func Powerless() *corev1.SecurityContext {
 	}
 }
 
-// Holding is a pod that only has a claim mounted. It uses the image of an agent, which every node is known to have.
-// It has no fsGroup, so the kubelet changes nothing in the volume.
-func Holding(agent *corev1.PodSpec, claim string) corev1.PodSpec {
+// Idling is a pod that does nothing. It uses the image of an agent, which every node is known to have.
+func Idling(agent *corev1.PodSpec) corev1.PodSpec {
 	return corev1.PodSpec{
 		AutomountServiceAccountToken:  new(false),
 		TerminationGracePeriodSeconds: new(int64(1)),
@@ -54,11 +53,17 @@ func Holding(agent *corev1.PodSpec, claim string) corev1.PodSpec {
 			Image:           agent.Containers[0].Image,
 			ImagePullPolicy: agent.Containers[0].ImagePullPolicy,
 			Command:         []string{"/usr/local/bin/mover-ctl", "hold"},
-			VolumeMounts:    []corev1.VolumeMount{{Name: "held", MountPath: "/held", ReadOnly: true}},
 			SecurityContext: Powerless(),
 		}},
-		Volumes: []corev1.Volume{{Name: "held", VolumeSource: corev1.VolumeSource{
-			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim},
-		}}},
 	}
+}
+
+// Holding is a pod that only has a claim mounted. It has no fsGroup, so the kubelet changes nothing in the volume.
+func Holding(agent *corev1.PodSpec, claim string) corev1.PodSpec {
+	pod := Idling(agent)
+	pod.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "held", MountPath: "/held", ReadOnly: true}}
+	pod.Volumes = []corev1.Volume{{Name: "held", VolumeSource: corev1.VolumeSource{
+		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim},
+	}}}
+	return pod
 }

@@ -36,3 +36,19 @@ func RootFor(dir string) string {
 	}
 	return ""
 }
+
+// Outermost sorts directories, and drops those that lie in another.
+func Outermost(dirs []string) []string {
+	kept := []string{}
+	for _, dir := range slices.Sorted(slices.Values(dirs)) {
+		if !AnyHolds(kept, dir) {
+			kept = append(kept, dir)
+		}
+	}
+	return kept
+}
+
+// AnyHolds reports whether dir is, or lies below, one of some directories.
+func AnyHolds(outer []string, dir string) bool {
+	return slices.ContainsFunc(outer, func(root string) bool { return Within(root, dir) })
+}

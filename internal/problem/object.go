@@ -34,5 +34,11 @@ func Transfer(name string) Object { return Object{Kind: "Transfer", Name: name} 
 // Drain names the NodeDrain of a node.
 func Drain(node string) Object { return Object{Kind: "NodeDrain", Name: node} }
 
+// Guard names the NodeGuard of a node.
+func Guard(node string) Object { return Object{Kind: "NodeGuard", Name: node} }
+
+// Kept names a KeptDirectory.
+func Kept(name string) Object { return Object{Kind: "KeptDirectory", Name: name} }
+
 // Set names a MoveSet.
 func Set(name string) Object { return Object{Kind: "MoveSet", Name: name} }

@@ -126,15 +126,7 @@ func newOperated(t *testing.T) operated {
 	})
 	apply(t, db.namespace, fmt.Sprintf(postgresCluster, image, source))
 	db.awaitHealth()
-	service := harness.Must(core.CoreV1().Services(db.namespace).Get(t.Context(), "clients", get))(t)
-	port := service.Spec.Ports[0].NodePort
-	db.Database = workload.At(fmt.Sprintf("%s:%d", addressOf(t, bystander), port))
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	harness.Check(t, db.Fill(ctx, 2))
-	var clients sync.WaitGroup
-	t.Cleanup(clients.Wait)
-	clients.Go(func() { db.Use(t.Context()) })
+	db.Database = loadDatabase(t, db.namespace, "clients")
 	return db
 }
 

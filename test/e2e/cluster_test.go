@@ -26,6 +26,8 @@ type machines interface {
 	// Stop cuts a host's power, and Start boots it again.
 	Stop(host string) error
 	Start(host string) error
+	// Renew boots a new machine, with an empty disk, in place of a node that is stopped. It registers with the taint.
+	Renew(node, taint string) error
 }
 
 // testbed is the cluster of test/testbed, or the second one beside it.
@@ -44,6 +46,7 @@ func (b testbed) Load(archive string) error        { return b.do("load", archive
 func (b testbed) LoadTree(image, dir string) error { return b.do("load", image, dir) }
 func (b testbed) Stop(host string) error           { return b.do("stop", host) }
 func (b testbed) Start(host string) error          { return b.do("start", host) }
+func (b testbed) Renew(node, taint string) error   { return b.do("renew", node, taint) }
 
 func (b testbed) do(args ...string) error {
 	_, err := b.run(args...)

@@ -176,6 +176,13 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a duration of 1s or more, such as 5m
                   rule: duration(self) >= duration('1s')
+              startedBy:
+                description: StartedBy is set if a NodeGuard has started the drain.
+                  It then keeps trying, and does not fail for what is left.
+                enum:
+                - Eviction
+                - Machine
+                type: string
               targetNodes:
                 description: TargetNodes are those to choose from. Unset, it is all
                   that are not cordoned.

@@ -568,6 +568,10 @@ spec:
                 x-kubernetes-validations:
                 - message: cannot be changed
                   rule: self == oldSelf
+              sourceGone:
+                description: SourceGone says that the source's disk is gone, whatever
+                  Node has its name. A cleanup then erases nothing there.
+                type: boolean
               sourceNode:
                 description: SourceNode is where the data is, for a volume whose affinity
                   does not say.

@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/drain"
@@ -141,6 +142,10 @@ func (c *Client) PlanDrain(ctx context.Context, d *api.NodeDrain) error {
 		return err
 	}
 	if err := checkNodes(cluster, d); err != nil {
+		return err
+	}
+	cluster.Kept, err = facts.KeptDirectories(ctx, c.live)
+	if client.IgnoreNotFound(err) != nil { // an older release has none
 		return err
 	}
 	answers, err := c.survey(ctx, drain.Questions(cluster, d)...)

@@ -24,6 +24,9 @@ type InstallResult struct {
 	Absent []string `json:"absent,omitempty"`
 	// MissingRoots are those that some agents do without.
 	MissingRoots []install.MissingRoot `json:"missingRoots,omitempty"`
+	// OnDrain and ClusterAPI say what waits for the data of a labelled node.
+	OnDrain    bool `json:"onDrain,omitempty"`
+	ClusterAPI bool `json:"clusterAPI,omitempty"`
 }
 
 func (r InstallResult) String() string {
@@ -41,7 +44,20 @@ func (r InstallResult) String() string {
 	}
 	details.field("CSI and NFS", r.KubeletPods)
 	details.field("Not Ready", strings.Join(r.Absent, ", "))
-	return "Installed in " + r.Namespace + "\n" + details.String()
+	var waiters []string
+	if r.OnDrain {
+		waiters = append(waiters, "kubectl drain")
+	}
+	if r.ClusterAPI {
+		waiters = append(waiters, "Cluster API")
+	}
+	details.field("Holds up", strings.Join(waiters, ", "))
+	installed := "Installed in " + r.Namespace + "\n" + details.String()
+	if len(waiters) == 0 {
+		return installed
+	}
+	return installed + "To have the data of a node leave with it:\n  kubectl label node NODE " +
+		api.OnDrainLabel + "=" + api.OnDrainMove + "\n"
 }
 
 // UninstallResult is what uninstall prints with -o.

@@ -17,48 +17,13 @@ import (
 	"volume-mover/internal/problem"
 	"volume-mover/internal/text"
 	"volume-mover/rebind"
-	"volume-mover/transfer"
 )
 
-// Directory has an agent delete a directory, and waits until it is gone. The order is a Transfer that
-// copies nothing. Until the agent is done, the gate is passed again at each call.
+// Directory has an agent delete a directory, and waits until it is gone.
 func Directory(ctx context.Context, v scope.Volume, request gate.Request, side api.Side, dir api.Endpoint) error {
-	name := v.EraseOrder(side)
-	order, err := v.Move.API.Transfer(ctx, name)
-	if err != nil || order != nil && order.Status.Source.Erased {
-		return err
-	}
-	if order != nil && !order.Status.Source.Released && objects.OlderThan(order, objects.FreshFor) {
-		// Its agent is away, and would come back to an order that rests on old answers.
-		if err := v.Move.API.Remove(ctx, order); err != nil {
-			return err
-		}
-		return problem.New(problem.AwaitingAgent, problem.Agent(dir.Node),
-			"waiting for the agent on %s to come back", dir.Node).Wait()
-	}
 	request.Act = gate.Erase
-	if err := v.Pass(ctx, request); err != nil {
-		return err
-	}
-	if order == nil {
-		spec := api.TransferSpec{Source: dir, Round: 1, Closed: true, Erase: api.Source}
-		order = &api.Transfer{ObjectMeta: objects.Dated(v.Move.Owned(name)), Spec: spec}
-		err = v.Move.API.Create(ctx, order)
-	} else {
-		err = v.Move.ChangeTransfer(ctx, order, func(spec *api.TransferSpec) { spec.Source.Path = dir.Path })
-	}
-	if err != nil {
-		return err
-	}
-	switch report := order.Status.Source; {
-	case report.Message == "":
-	case report.Reason == transfer.ReasonOverlap || report.Reason == transfer.ReasonStalled: // these pass by themselves
-		return problem.New(problem.Erasing, problem.Node(dir.Node), "%s", report.Message).Wait()
-	default:
-		return problem.New(problem.EraseFailed, problem.Node(dir.Node), "%s", report.Message).Wait()
-	}
-	return problem.New(problem.Erasing, problem.Node(dir.Node),
-		"waiting for the agent on %s to delete %q", dir.Node, dir.Path).Wait()
+	pass := func() error { return v.Pass(ctx, request) }
+	return gate.OrderErase(ctx, v.Move.API, v.Move.Owned(v.EraseOrder(side)), dir, pass)
 }
 
 // Withdraw takes back a move's orders to erase.

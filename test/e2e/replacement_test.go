@@ -1,0 +1,224 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"volume-mover/internal/api"
+	"volume-mover/internal/facts"
+	"volume-mover/internal/problem"
+	"volume-mover/test/harness"
+	"volume-mover/test/workload"
+)
+
+// logger is a CronJob that notes each of its runs.
+const logger = `
+apiVersion: batch/v1
+kind: CronJob
+metadata: {name: logger}
+spec:
+  schedule: "* * * * *"
+  concurrencyPolicy: Forbid
+  successfulJobsHistoryLimit: 100
+  jobTemplate:
+    spec:
+      template:
+        spec:
+          restartPolicy: Never
+          volumes: [{name: log, persistentVolumeClaim: {claimName: log}}]
+          containers:
+            - name: c
+              image: workload:e2e
+              command: [sh, -c, "sleep 2; echo $JOB >>/log/runs"]
+              env: [{name: JOB, valueFrom: {fieldRef: {fieldPath: "metadata.labels['job-name']"}}}]
+              volumeMounts: [{name: log, mountPath: /log}]`
+
+// estate is all that a cluster has on its nodes, under load.
+type estate struct {
+	namespace      string
+	postgres       *workload.Database
+	operated       operated
+	pinned, static *app
+	residents      []resident
+	// rounds is how often every node has been replaced.
+	rounds int
+}
+
+func newEstate(t *testing.T) *estate {
+	e := &estate{namespace: newNamespace(t)}
+	apply(t, e.namespace, workload.ClaimOn(target, "log")+logger+"\n---\n"+workload.Postgres("pg"))
+	e.pinned = newAppOf(t, workload.ClaimOn(source, "data")+withPodSpec(deployment, bySelector))
+	e.static = newStaticApp(t, "local", source, "", "data", claimOf("", "data")+deployment)
+	for _, node := range hosts.Nodes() {
+		e.residents = append(e.residents, newResident(t, node))
+	}
+	e.operated = newOperated(t)
+	e.postgres = loadDatabase(t, e.namespace, "pg")
+	return e
+}
+
+// loadDatabase has clients that reach a Service through whichever node is up.
+func loadDatabase(t *testing.T, namespace, service string) *workload.Database {
+	port := harness.Must(core.CoreV1().Services(namespace).Get(t.Context(), service, get))(t).Spec.Ports[0].NodePort
+	var addresses []string
+	for _, node := range []string{bystander, target, source} {
+		addresses = append(addresses, fmt.Sprintf("%s:%d", addressOf(t, node), port))
+	}
+	db := workload.At(strings.Join(addresses, ","))
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	harness.Check(t, db.Fill(ctx, 2))
+	var clients sync.WaitGroup
+	t.Cleanup(clients.Wait)
+	clients.Go(func() { db.Use(t.Context()) })
+	return db
+}
+
+// onBoot gives a new machine what the others have.
+func (e *estate) onBoot(t *testing.T, node string) {
+	onNode(t, node, "echo nameserver "+harness.Must(url.Parse(config.Host))(t).Hostname()+" >/etc/resolv.conf")
+}
+
+func (e *estate) expectWhole(t *testing.T) {
+	t.Helper()
+	e.rounds++
+	for _, r := range e.residents {
+		r.t = t
+		r.expectWhole(e.rounds + 1)
+	}
+	for _, a := range []app{*e.pinned, *e.static} {
+		a.t = t
+		a.expectWhole(e.rounds + 1)
+	}
+	e.operated.t = t
+	e.operated.awaitHealth()
+	if claims := e.operated.read("pvc", ".items[*].metadata.name"); claims != "pg-1 pg-1-wal pg-2 pg-2-wal" {
+		t.Errorf("the operator has the claims %s", claims)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	for _, db := range []*workload.Database{e.postgres, e.operated.Database} {
+		harness.Must(db.Gap(ctx))(t)
+		harness.Check(t, db.CheckCommits(ctx))
+	}
+	e.expectEveryRunLogged(t)
+	expectNothingKept(t)
+}
+
+func (e *estate) expectEveryRunLogged(t *testing.T) {
+	const done = `jsonpath={.items[?(@.status.succeeded==1)].metadata.name}`
+	jobs := strings.Fields(kubectl(t, "get", "jobs", "-n", e.namespace, "-o", done))
+	claim := harness.Must(core.CoreV1().PersistentVolumeClaims(e.namespace).Get(t.Context(), "log", get))(t)
+	pv := harness.Must(core.CoreV1().PersistentVolumes().Get(t.Context(), claim.Spec.VolumeName, get))(t)
+	nodes := facts.NodesOf(harness.Must(core.CoreV1().Nodes().List(t.Context(), list))(t).Items, pv)
+	runs := onNode(t, nodes[0], "cat "+facts.Directory(pv)+"/runs")
+	for _, job := range jobs {
+		if !strings.Contains(runs, job) {
+			t.Errorf("%s is not among the runs %q", job, runs)
+		}
+	}
+	if len(jobs) == 0 {
+		t.Error("the CronJob has never run")
+	}
+}
+
+func TestGuardedEveryNodeIsReplacedUnderLoad(t *testing.T) {
+	onlyInFull(t)
+	wipesNodes(t)
+	e := newEstate(t)
+	guardNodes(t, source, target, bystander)
+	for _, node := range hosts.Nodes() {
+		setGuard(t, node, "{repin: true}")
+	}
+	byKubectl := func(t *testing.T) {
+		for _, node := range hosts.Nodes() {
+			startUpgrade(t, node).cutPower()
+			replace(t, node, func() { e.onBoot(t, node) })
+			awaitGuarding(t, node)
+		}
+		e.expectWhole(t)
+	}
+	byClusterAPI := func(t *testing.T) {
+		p := newProvider(t, home, func(node string) { e.onBoot(t, node) })
+		ctl(t, "install", "--cluster-api").Expect(0)
+		for image := 1; image <= 2; image++ {
+			awaitHooks(t, p)
+			p.rollOut(image)
+			e.expectWhole(t)
+		}
+	}
+	_ = t.Run("by kubectl drain", byKubectl) && t.Run("by Cluster API, twice", byClusterAPI)
+}
+
+func awaitHooks(t *testing.T, p *provider) {
+	t.Helper()
+	p.await("the hooks", func([]bedMachine) bool {
+		annotations := p.kubectl("get", "machines", "-o", "jsonpath={.items[*].metadata.annotations}")
+		return strings.Count(annotations, "delete.hook.machine.cluster.x-k8s.io/volume-mover") == 6
+	})
+}
+
+// grantMachines follows the manual, and returns a kubeconfig with no other rights.
+func grantMachines(t *testing.T, management *site) string {
+	manual := readText(t, "../../docs/replacing.md")
+	_, rights, _ := strings.Cut(manual, "# In the management cluster\n")
+	rights, _, _ = strings.Cut(rights, "```")
+	management.apply(t, machinesNamespace, rights)
+	token := management.kubectl(t, "create", "token", "volume-mover", "-n", machinesNamespace)
+	kubeconfig := harness.Must(clientcmd.LoadFromFile(management.kubeconfig))(t)
+	for user := range kubeconfig.AuthInfos {
+		kubeconfig.AuthInfos[user] = &clientcmdapi.AuthInfo{Token: strings.TrimSpace(token)}
+	}
+	file := t.TempDir() + "/kubeconfig"
+	harness.Check(t, clientcmd.WriteToFile(*kubeconfig, file))
+	return file
+}
+
+func TestGuardedAMachineInAManagementClusterWaitsForItsData(t *testing.T) {
+	onlyInFull(t)
+	wipesNodes(t)
+	management := newSecondCluster(t)
+	p := newProvider(t, management, func(string) {})
+	a := newAppOf(t, workload.ClaimOn(source, "data")+deployment+strictBudget).forgetLater()
+	kubectl(t, "create", "secret", "generic", "management", "-n", api.Namespace,
+		"--from-file="+grantMachines(t, management))
+	t.Cleanup(func() {
+		ctl(t, "install", "--cluster-api=false", "--management-kubeconfig-secret=").Expect(0)
+		kubectl(t, "delete", "secret", "management", "-n", api.Namespace)
+	})
+	ctl(t, "install", "--on-drain=false", "--management-kubeconfig-secret", "secret/management").Expect(0)
+	t.Cleanup(func() { kubectl(t, "delete", "nodeguards", "--all", "--timeout=1m") })
+	kubectl(t, "label", "nodes", "--all", api.OnDrainLabel+"=move")
+	awaitHooks(t, p)
+
+	t.Log("What holds it up is on the Machine.")
+	machine := p.machineOf(source)
+	p.kubectl("delete", machine, "--wait=false")
+	p.await("the Machine to say why it waits", func([]bedMachine) bool {
+		said := annotationOf(t, machine, waitsFor, "--kubeconfig", management.kubeconfig, "-n", machinesNamespace)
+		return strings.Contains(said, "cannot leave") &&
+			strings.Contains(p.kubectl("get", "events"), string(problem.BudgetTooStrict))
+	})
+	a.expectServed(source)
+
+	kubectl(t, "delete", "pdb", "app", "-n", a.namespace)
+	p.await("the machine to be destroyed", func([]bedMachine) bool { return p.off[source] })
+	a.expectServed(source, a.expectWhole(2))
+	p.awaitNodes()
+	awaitHooks(t, p)
+
+	t.Log("The hooks go with the label.")
+	kubectl(t, "label", "nodes", "--all", api.OnDrainLabel+"-")
+	p.await("the hooks to go", func([]bedMachine) bool {
+		return !strings.Contains(p.kubectl("get", "machines", "-o", "yaml"), "volume-mover")
+	})
+}
