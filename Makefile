@@ -46,7 +46,7 @@ unpack_release = set -e; \
 	source=$$(mktemp -d); trap 'rm -rf "$$source"' EXIT; \
 	git archive $(LAST_RELEASE) | tar -x -C "$$source"; mkdir -p $(RELEASED)
 
-.PHONY: build install image push dist FORCE demo demo-cluster test test-root chaos fuzz e2e e2e-guards e2e-full bench bench-quick lint generate clean
+.PHONY: build install image push dist FORCE demo demo-cluster demo-shell test test-root chaos fuzz e2e e2e-guards e2e-full bench bench-quick lint generate clean
 .PHONY: last-release model apidiff neighbours
 
 build: ## Write mover-ctl and mover-agent to bin/
@@ -83,6 +83,9 @@ demo: build ## Copy a directory (DIR=) between two agents, killing one on the wa
 demo-cluster: build image ## As root: move a volume on a three-node test cluster
 	@test/testbed/demo
 
+demo-shell: build image ## As root: a shell on that cluster, or with CLUSTERS=2 on two, to follow the guides in
+	@test/testbed/demo shell
+
 test: ## Everything that needs neither root nor a cluster
 	go test -trimpath -vet=off -count=1 $(filter-out $(shell go list $(RACED)),$(shell go list ./...))
 	$(RACE) -vet=off -count=1 -timeout 30m $(RACED)
@@ -112,8 +115,8 @@ $(RELEASED)/image.tar:
 e2e: build image last-release ## As root: the tests on a real cluster
 	test/testbed/with-cluster go test -trimpath -vet=off -tags e2e -count=1 -timeout 90m -parallel 4 -v ./test/e2e $(E2E_FLAGS)
 
-e2e-guards: ## As root: the tests that replace nodes, on a cluster of their own
-	TESTBED_NAME=guards $(MAKE) e2e E2E_FLAGS="-disposable -run ^TestGuarded $(E2E_FLAGS)"
+e2e-guards: ## As root: the tests that replace nodes, and those of the guides, on a cluster of their own
+	TESTBED_NAME=guards $(MAKE) e2e E2E_FLAGS="-disposable -run '^TestGuarded|^TestGuides' $(E2E_FLAGS)"
 
 e2e-full: dist/windows-amd64 neighbours ## The same, with the long tests and every case, and again on OLDEST_KUBE
 	$(MAKE) e2e E2E_FLAGS="-full -timeout 4h $(E2E_FLAGS)"

@@ -20,15 +20,21 @@ import (
 
 var disposable = flag.Bool("disposable", false, "run the tests that wipe nodes, on a cluster that has nothing else")
 
-// wipesNodes is for a test that replaces machines, and would be held up by whatever other tests leave on them.
-// Its name starts with TestGuarded, which is how `make e2e-guards` finds it.
-func wipesNodes(t *testing.T, installFlags ...string) {
+// needsOwnCluster is for a test that empties nodes, and would be held up by whatever other tests leave on them.
+// Its name starts with TestGuarded or TestGuides, which is how `make e2e-guards` finds it.
+func needsOwnCluster(t *testing.T) {
 	t.Helper()
 	if !*disposable {
 		t.Skip("it is part of `make e2e-guards`")
 	}
 	awaitAgents(t)
-	ctl(t, append([]string{"install", "--on-drain"}, installFlags...)...).Expect(0)
+}
+
+// wipesNodes is for one that replaces machines.
+func wipesNodes(t *testing.T) {
+	t.Helper()
+	needsOwnCluster(t)
+	ctl(t, "install", "--on-drain").Expect(0)
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(kubectl(t, "get", "nodes,nodeguards,nodedrains,keptdirectories,volumemoves,transfers,pv"))
@@ -134,15 +140,12 @@ func renew(t *testing.T, node string, onBoot ...func()) {
 
 func awaitAgentOn(t *testing.T, node string) {
 	t.Helper()
-	live := harness.Must(facts.NewClient(config))(t)
 	eventually(t, node+" to have an agent again", func() bool {
-		sites, err := facts.Sites(context.Background(), live)
-		if err != nil {
-			return false
-		}
-		_, unready := sites.Site(node)
-		return unready == nil
+		const readiness = `jsonpath={.items[*].status.conditions[?(@.type=="Ready")].status}`
+		return kubectl(t, "get", "pods", "-n", api.Namespace, "-l", api.AgentSelector,
+			"--field-selector", "spec.nodeName="+node, "-o", readiness) == "True"
 	})
+	awaitUntainted(t, node)
 }
 
 func awaitUntainted(t *testing.T, node string) {

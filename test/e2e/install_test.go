@@ -51,9 +51,17 @@ func TestTheThreeWaysToInstallGiveTheSameObjects(t *testing.T) {
 	defaults := install.Settings{Image: "volume-mover:dev", Roots: []string{volumeRoot}}
 	const values = `image=example.com/m:1,roots={/a/,/b/$c},csi=true,kubeletDir=/k/,trustedXattrs=true,` +
 		`hooks=true,trackWrites=true`
+	withKept := []string{volumeRoot, api.KeptRoot}
 	for command, settings := range map[string]install.Settings{
 		"kubectl kustomize deploy/daemonset": defaults,
 		"helm template deploy --no-hooks":    defaults,
+		"helm template deploy --no-hooks --set onDrain=true,clusterAPI=true": {
+			Image: defaults.Image, Roots: withKept, Guards: install.Guards{OnDrain: new(true), ClusterAPI: new(true)},
+		},
+		"helm template deploy --no-hooks --set managementKubeconfigSecret=m": {
+			Image: defaults.Image, Roots: withKept,
+			Guards: install.Guards{ClusterAPI: new(true), ManagementSecret: new("m")},
+		},
 		"helm template deploy --no-hooks --set '" + values + "'": {
 			Image:         "example.com/m:1",
 			Roots:         []string{"/a", "/b/$c"},

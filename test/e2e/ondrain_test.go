@@ -67,7 +67,6 @@ func TestGuardedKubectlDrainWaitsForASlowFinalPass(t *testing.T) {
 
 	t.Log("The next Node of that name is guarded too, and has no old copy.")
 	replace(t, source)
-	awaitUntainted(t, source)
 	awaitGuard(t, source, "be idle", func(s *api.NodeGuardStatus) bool { return s.Phase == api.GuardIdle })
 	eventually(t, "the old copy to be forgotten", func() bool {
 		return !strings.Contains(kubectl(t, "get", "pv"), "mover-old-")
@@ -87,13 +86,10 @@ func newIdleApp(t *testing.T) (a *app, wake func()) {
 	return a, func() { kubectl(t, "scale", "-n", a.namespace, "deployment/app", "--replicas=1") }
 }
 
-// cutOffWebhook has the API server find nobody there.
+// cutOffWebhook has the API server find nobody there, until the next install.
 func cutOffWebhook(t *testing.T) {
-	const port = `[{"op": "replace", "path": "/spec/ports/0/targetPort", "value": %d}]`
-	kubectl(t, "patch", "-n", api.Namespace, "service/mover-evictions", "--type=json", "-p", fmt.Sprintf(port, 9))
-	t.Cleanup(func() {
-		kubectl(t, "patch", "-n", api.Namespace, "service/mover-evictions", "--type=json", "-p", fmt.Sprintf(port, 9443))
-	})
+	kubectl(t, "patch", "validatingwebhookconfiguration/mover-evictions", "--type=json",
+		"-p", `[{"op": "replace", "path": "/webhooks/0/clientConfig/service/path", "value": "/nowhere"}]`)
 }
 
 func TestGuardedKubectlDrainTakesAnIdleClaimAlong(t *testing.T) {

@@ -149,7 +149,7 @@ func TestGuardedEveryNodeIsReplacedUnderLoad(t *testing.T) {
 	}
 	byClusterAPI := func(t *testing.T) {
 		p := newProvider(t, home, func(node string) { e.onBoot(t, node) })
-		ctl(t, "install", "--cluster-api").Expect(0)
+		followGuide(t, "cluster-api.md")
 		for image := 1; image <= 2; image++ {
 			awaitHooks(t, p)
 			p.rollOut(image)
@@ -169,7 +169,7 @@ func awaitHooks(t *testing.T, p *provider) {
 
 // grantMachines follows the manual, and returns a kubeconfig with no other rights.
 func grantMachines(t *testing.T, management *site) string {
-	manual := readText(t, "../../docs/replacing.md")
+	manual := readText(t, guides+"cluster-api.md")
 	_, rights, _ := strings.Cut(manual, "# In the management cluster\n")
 	rights, _, _ = strings.Cut(rights, "```")
 	management.apply(t, machinesNamespace, rights)

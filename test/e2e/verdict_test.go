@@ -24,6 +24,7 @@ const (
 
 // The parts share two apps and a node, and each goes on from where the one before left them.
 func TestANodeIsHeldAndJudgedByWhatIsOnItNow(t *testing.T) {
+	onlyInFull(t)
 	awaitAgents(t)
 	// The node that other tests leave nothing on. No other runs meanwhile.
 	source, bystander = bystander, source

@@ -77,3 +77,26 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, move: missed}
             exp_annotations: {summary: The move missed left writes behind. Run `mover-ctl transfer status missed`.}
+  - interval: 1m
+    input_series:
+      - {series: 'mover_guard_unready_seconds{guarded_node="a",reason="MachineUnknown"}', values: 0+60x20}
+      - {series: 'mover_guard_blocked_seconds{guarded_node="a",reason="NoTargetNode"}', values: 0+60x20}
+      - {series: 'mover_guard_blocked_seconds{guarded_node="b",reason="OutsideWindow"}', values: 0+60x20}
+      - {series: 'mover_kept_directory_blocked_seconds{kept_directory="k",reason="KeptConflict"}', values: 0+60x20}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: NodeGuardNotReady}
+      - eval_time: 11m
+        alertname: NodeGuardNotReady
+        exp_alerts:
+          - exp_labels: {severity: warning, guarded_node: a, reason: MachineUnknown}
+            exp_annotations: {summary: A drain of a would not go well. Run `kubectl describe nodeguard a`.}
+      - eval_time: 16m
+        alertname: NodeGuardHoldsRollout
+        exp_alerts:
+          - exp_labels: {severity: warning, guarded_node: a, reason: NoTargetNode}
+            exp_annotations: {summary: The data of a cannot leave. Run `kubectl describe nodeguard a`.}
+      - eval_time: 16m
+        alertname: KeptDirectoryBlocked
+        exp_alerts:
+          - exp_labels: {severity: warning, kept_directory: k, reason: KeptConflict}
+            exp_annotations: {summary: A kept directory does not get on. Run `kubectl describe keptdirectory k`.}
