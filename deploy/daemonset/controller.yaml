@@ -18,6 +18,7 @@ spec:
       nodeSelector: {kubernetes.io/os: linux}
       tolerations:
         - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+        - {key: mover.storage/restoring, operator: Exists} # which only the controller lifts
         - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
         - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
       topologySpreadConstraints:

@@ -84,6 +84,8 @@ type KeptDirectoryStatus struct {
 	Copy *KeptPlace `json:"copy,omitempty"`
 	// Incomplete says that the machine went before the last pass, so that Copy may lack writes.
 	Incomplete bool `json:"incomplete,omitempty"`
+	// HalfRestored is the failure of a restore that has left a part of the data on the new machine.
+	HalfRestored string `json:"halfRestored,omitempty"`
 	// Next is the place that is being written.
 	Next *KeptPlace `json:"next,omitempty"`
 	// Begun counts the places that have been Next. It names their Transfers.

@@ -51,6 +51,10 @@ type NodeDrainSpec struct {
 	// +kubebuilder:validation:items:Pattern=`^/`
 	IgnoreHostPaths []string `json:"ignoreHostPaths,omitempty"`
 
+	// HostPaths are those that pods of the node wrote to when it was cordoned. They may have been evicted since.
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=4096
+	HostPaths []string `json:"hostPaths,omitempty"`
 	// StartedBy is set if a NodeGuard has started the drain. It then keeps trying, and does not fail for what is left.
 	StartedBy DrainCause `json:"startedBy,omitempty"`
 

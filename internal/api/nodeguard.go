@@ -103,6 +103,11 @@ type NodeGuardStatus struct {
 	NodeUID types.UID `json:"nodeUID,omitempty"`
 	// NodeAnnotations are those of that Node which the next of its name is given.
 	NodeAnnotations map[string]string `json:"nodeAnnotations,omitempty"`
+	// AgentKey is that of its agent. DiskSince is when a new Node, or a new key, last showed that it has another disk.
+	AgentKey  []byte       `json:"agentKey,omitempty"`
+	DiskSince *metav1.Time `json:"diskSince,omitempty"`
+	// HostPaths are the directories that its pods write to. None is taken off while it is cordoned.
+	HostPaths []string `json:"hostPaths,omitempty"`
 	// Machine is the one that has our hooks, or is about to.
 	// +optional
 	Machine problem.Object `json:"machine,omitzero"`

@@ -886,6 +886,11 @@ func (in *NodeDrainSpec) DeepCopyInto(out *NodeDrainSpec) {
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
+	if in.HostPaths != nil {
+		in, out := &in.HostPaths, &out.HostPaths
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	in.Pacing.DeepCopyInto(&out.Pacing)
 }
 
@@ -1018,6 +1023,20 @@ func (in *NodeGuardStatus) DeepCopyInto(out *NodeGuardStatus) {
 		for key, val := range *in {
 			(*out)[key] = val
 		}
+	}
+	if in.AgentKey != nil {
+		in, out := &in.AgentKey, &out.AgentKey
+		*out = make([]byte, len(*in))
+		copy(*out, *in)
+	}
+	if in.DiskSince != nil {
+		in, out := &in.DiskSince, &out.DiskSince
+		*out = (*in).DeepCopy()
+	}
+	if in.HostPaths != nil {
+		in, out := &in.HostPaths, &out.HostPaths
+		*out = make([]string, len(*in))
+		copy(*out, *in)
 	}
 	out.Machine = in.Machine
 	if in.Evictors != nil {

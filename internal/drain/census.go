@@ -77,6 +77,9 @@ func (p *planner) tieOf(pv *corev1.PersistentVolume) (_ tie, concerned bool) {
 	if !facts.HasAffinity(pv) && !isDirectory || !mayReach(p.node, pv) || !facts.Reaches(p.node, pv) {
 		return 0, false
 	}
+	if p.drain.Automatic() && facts.Zonal(pv) { // the next machine there will have it
+		return 0, false
+	}
 	if !p.anotherNodeReaches(pv, func(*corev1.Node) bool { return true }) {
 		return tiedHere, true
 	}

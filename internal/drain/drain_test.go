@@ -13,6 +13,7 @@ import (
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/problem"
+	"volume-mover/test/harness"
 )
 
 type planCase struct {
@@ -47,11 +48,11 @@ func TestTargets(t *testing.T) {
 			s.claim("z", 1)
 		}, "x>a y2>b z>b |"},
 		{"a driver's capacity is shared out, and outweighs the roots", func(s *scene) {
-			s.Drivers = parse[[]storagev1.CSIDriver](s, "[{metadata: {name: lvm}, spec: {storageCapacity: true}}]")
-			s.Classes = parse[[]storagev1.StorageClass](s,
+			s.Drivers = harness.Parse[[]storagev1.CSIDriver](s, "[{metadata: {name: lvm}, spec: {storageCapacity: true}}]")
+			s.Classes = harness.Parse[[]storagev1.StorageClass](s,
 				"[{metadata: {name: lvm}, provisioner: lvm, volumeBindingMode: WaitForFirstConsumer}]")
 			for node, size := range map[string]int{"a": 10, "b": 25} {
-				s.Capacities = append(s.Capacities, parse[storagev1.CSIStorageCapacity](s,
+				s.Capacities = append(s.Capacities, harness.Parsef[storagev1.CSIStorageCapacity](s,
 					"{storageClassName: lvm, capacity: %d, nodeTopology: {matchLabels: {%s: %s}}}",
 					size, corev1.LabelHostname, node))
 			}
@@ -83,7 +84,7 @@ func TestTargets(t *testing.T) {
 		{"a set with no pods keeps its claims together, on a node that suits it", func(s *scene) {
 			s.claim("data-db-0", 1)
 			s.claim("wal-db-0", 1)
-			s.StatefulSets = append(s.StatefulSets, parse[appsv1.StatefulSet](s,
+			s.StatefulSets = append(s.StatefulSets, harness.Parse[appsv1.StatefulSet](s,
 				"{metadata: {namespace: ns, name: db},"+
 					" spec: {template: {spec: {nodeSelector: {kubernetes.io/hostname: b}}},"+
 					" volumeClaimTemplates: [{metadata: {name: data}}, {metadata: {name: wal}}]}}"))
@@ -117,7 +118,7 @@ func TestTargets(t *testing.T) {
 			s.Nodes[3].Labels["zone"] = "north"
 			rival := s.pod("ReplicaSet")
 			rival.Spec.NodeName = "c"
-			rival.Spec.Affinity = new(parse[corev1.Affinity](s,
+			rival.Spec.Affinity = new(harness.Parse[corev1.Affinity](s,
 				"{podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution:"+
 					" [{topologyKey: zone, labelSelector: {matchLabels: {app: db}}}]}}"))
 		}, "x>b |"},
@@ -125,7 +126,7 @@ func TestTargets(t *testing.T) {
 			s.claim("x", 1)
 			const apart = "{podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution:" +
 				" [{topologyKey: kubernetes.io/hostname, labelSelector: {}}]}}"
-			s.pod("ReplicaSet", "x").Spec.Affinity = new(parse[corev1.Affinity](s, apart))
+			s.pod("ReplicaSet", "x").Spec.Affinity = new(harness.Parse[corev1.Affinity](s, apart))
 			for _, node := range s.Nodes {
 				if node.Name != s.drain.Name {
 					s.pod("ReplicaSet").Spec.NodeName = node.Name
@@ -296,7 +297,7 @@ func TestHostDirectories(t *testing.T) {
 			s.mountHost(spec, "/srv/app", false)
 		}, deploymentHasData + `"/v/app"`},
 		{"that of a CronJob counts", func(s *scene) {
-			job := parse[batchv1.CronJob](s, "{metadata: {namespace: ns, name: nightly}}")
+			job := harness.Parse[batchv1.CronJob](s, "{metadata: {namespace: ns, name: nightly}}")
 			job.Spec.JobTemplate.Spec.Template.Spec = *s.deployment("/v/dumps", 1)
 			s.ReplicaSets = nil
 			s.CronJobs = append(s.CronJobs, job)

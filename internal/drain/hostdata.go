@@ -85,7 +85,7 @@ func (p *planner) judge(dir hostDir) *api.Remain {
 }
 
 func (p *planner) hostDirs() []hostDir {
-	dirs := slices.Concat(p.dirsOfPods(), p.dirsOfMoves(), p.dirsOfWorkloads())
+	dirs := slices.Concat(p.dirsOfPods(), p.dirsOfMoves(), p.dirsOfWorkloads(), p.dirsOfEvicted())
 	keeps, _ := facts.DirsListed(p.node, api.KeepDirsAnnotation)
 	return slices.DeleteFunc(dirs, func(dir hostDir) bool {
 		return p.ignores(dir.path) || dir.keeper == nil && paths.AnyHolds(keeps, dir.path)
@@ -99,14 +99,32 @@ func ofTheSystem(pod *corev1.Pod) bool {
 	return systemDaemon || pod.Namespace == api.Namespace || gate.OfProvisioner(pod)
 }
 
+// ofControlPlane reports whether a pod is one like etcd's, whose data is for whatever replaces the node to look after.
+func ofControlPlane(pod *corev1.Pod) bool {
+	return pod.Namespace == metav1.NamespaceSystem && facts.Static(pod)
+}
+
+// HostDataOf lists the directories of a pod that hold a drain up which has started by itself.
+func HostDataOf(pod *corev1.Pod) []string {
+	if ofTheSystem(pod) || ofControlPlane(pod) {
+		return nil
+	}
+	return facts.HostData(pod)
+}
+
+func (p *planner) dirsOfEvicted() []hostDir {
+	dir := hostDir{owner: problem.Node(p.node.Name), who: "a pod that has left wrote to", odds: likely}
+	return dir.at(p.drain.Spec.HostPaths)
+}
+
 func (p *planner) dirsOfPods() (dirs []hostDir) {
 	for i := range p.Pods {
 		pod := &p.Pods[i]
 		if pod.Spec.NodeName != p.node.Name || ofTheSystem(pod) {
 			continue
 		}
-		if p.drain.Automatic() && pod.Namespace == metav1.NamespaceSystem && facts.Static(pod) {
-			continue // whatever replaces a node of the control plane looks after its etcd
+		if p.drain.Automatic() && ofControlPlane(pod) {
+			continue
 		}
 		dir := hostDir{owner: problem.Pod(pod.Namespace, pod.Name), odds: certain}
 		dir.who = "pod " + pod.Namespace + "/" + pod.Name + " writes to"

@@ -2,6 +2,7 @@ package drain
 
 import (
 	"fmt"
+	"slices"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/facts"
@@ -14,6 +15,9 @@ func (p *planner) keptData() (remains []api.Remain) {
 		if left != nil {
 			remains = append(remains, *live(left.Reason, left.Object, left.Detail, left.Remedy))
 		}
+	}
+	if facts.Restoring(p.node) && !facts.NodeReady(p.node) && !slices.ContainsFunc(p.Kept, p.hasCopyOf) {
+		return nil // it has died before any pod could write, and its directories are still kept for the next
 	}
 	dirs, invalid := facts.DirsListed(p.node, api.KeepDirsAnnotation)
 	add(invalid)
@@ -35,21 +39,29 @@ func (p *planner) unkept(dir string) *problem.Problem {
 	if kept == nil || kept.Status.Phase != api.KeptAway || !kept.Status.Home.On(p.node) {
 		return onItsWay(kept, fmt.Sprintf("the host's %q is to be kept on another node", dir))
 	}
-	if writer := facts.Writer(p.Pods, p.node.Name, dir); writer != nil {
-		return facts.StillWrites(writer, dir)
+	if writer := facts.Writer(p.Pods, p.CronJobs, p.node.Name, dir); writer != nil {
+		return writer
 	}
-	if place := kept.Status.Copy; place != nil && !facts.NodeReady(facts.Find(p.Nodes, place.Node)) {
+	place := kept.Status.Copy
+	if place == nil {
+		return nil
+	}
+	if keeper := facts.Find(p.Nodes, place.Node); !place.On(keeper) || !facts.NodeReady(keeper) {
 		return problem.New(problem.LastCopy, problem.Kept(kept.Name),
 			"the host's %q is kept on %s, which is not Ready", dir, place.Node).WithRemedy("bring that back")
 	}
 	return nil
 }
 
+func (p *planner) hasCopyOf(kept api.KeptDirectory) bool {
+	place := kept.Status.Copy
+	return place != nil && place.Node == p.node.Name && kept.Status.Reason != problem.KeptCopyLost
+}
+
 // keptHere is nil unless the node has a copy of another's directory, or is getting one.
 func (p *planner) keptHere(kept *api.KeptDirectory) *problem.Problem {
 	status := &kept.Status
-	has := status.Copy != nil && status.Copy.Node == p.node.Name
-	if !has && !status.Next.On(p.node) && !kept.AwaitedBy(p.node) {
+	if !p.hasCopyOf(*kept) && !status.Next.On(p.node) && !kept.AwaitedBy(p.node) {
 		return nil
 	}
 	return onItsWay(kept, fmt.Sprintf("the node is needed for %q of %s", kept.Spec.Path, kept.Spec.Node))

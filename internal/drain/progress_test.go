@@ -10,6 +10,7 @@ import (
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/problem"
+	"volume-mover/test/harness"
 )
 
 func drainWith(parallel int32, states ...api.GroupState) *api.NodeDrain {
@@ -126,9 +127,9 @@ func TestPodsThatMayPassTheCordon(t *testing.T) {
 
 func TestASizeIsRememberedButNotEmptiness(t *testing.T) {
 	sizes := map[string]int64{}
-	first := parse[api.Survey](t, "{spec: {directories: [{name: q, measure: true}]},"+
+	first := harness.Parse[api.Survey](t, "{spec: {directories: [{name: q, measure: true}]},"+
 		" status: {directories: [{name: q, bytes: 7, empty: true}]}}")
-	second := parse[api.Survey](t, "{spec: {directories: [{name: q}]}, status: {directories: [{name: q}]}}")
+	second := harness.Parse[api.Survey](t, "{spec: {directories: [{name: q}]}, status: {directories: [{name: q}]}}")
 	withSizes(&first, sizes)
 	if got := withSizes(&second, sizes).Directories[0]; got.Bytes != 7 || got.Empty {
 		t.Errorf("the second answer is %+v", got)

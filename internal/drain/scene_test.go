@@ -1,7 +1,6 @@
 package drain
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -9,11 +8,11 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/facts"
 	"volume-mover/internal/paths"
+	"volume-mover/test/harness"
 )
 
 // scene is a cluster in which the node old is drained. The nodes a and b have room for 100 and 90 bytes in /v.
@@ -23,14 +22,6 @@ type scene struct {
 	drain api.NodeDrain
 	// disk has the size of each directory of the node old.
 	disk map[string]int64
-}
-
-func parse[T any](t testing.TB, format string, args ...any) (object T) {
-	t.Helper()
-	if err := yaml.UnmarshalStrict(fmt.Appendf(nil, format, args...), &object); err != nil {
-		t.Fatal(err)
-	}
-	return object
 }
 
 func last[T any](list []T) *T { return &list[len(list)-1] }
@@ -45,16 +36,16 @@ func newScene(t testing.TB) *scene {
 
 func (s *scene) node(name string, free int64) {
 	const ready = `conditions: [{type: Ready, status: "True"}]`
-	s.Nodes = append(s.Nodes, parse[corev1.Node](s,
+	s.Nodes = append(s.Nodes, harness.Parsef[corev1.Node](s,
 		"{metadata: {name: %s, uid: %[1]s, labels: {kubernetes.io/hostname: %[1]s}},"+
 			" status: {%s, allocatable: {cpu: 1, pods: 110}}}", name, ready))
-	s.Agents = append(s.Agents, parse[api.MoverAgent](s,
+	s.Agents = append(s.Agents, harness.Parsef[api.MoverAgent](s,
 		"{metadata: {name: %s}, status: {roots: [{path: /v, freeBytes: %d}]}}", name, free))
-	s.AgentPods = append(s.AgentPods, parse[corev1.Pod](s, "{spec: {nodeName: %s}, status: {%s}}", name, ready))
+	s.AgentPods = append(s.AgentPods, harness.Parsef[corev1.Pod](s, "{spec: {nodeName: %s}, status: {%s}}", name, ready))
 }
 
 func (s *scene) volume(name string, bytes int64) *corev1.PersistentVolume {
-	pv := parse[corev1.PersistentVolume](s,
+	pv := harness.Parsef[corev1.PersistentVolume](s,
 		"{metadata: {name: %s}, spec: {local: {path: /v/%[1]s}}, status: {phase: Available}}", name)
 	pv.Spec.NodeAffinity = facts.AffinityTo(&s.Nodes[2])
 	s.Volumes = append(s.Volumes, pv)
@@ -63,7 +54,7 @@ func (s *scene) volume(name string, bytes int64) *corev1.PersistentVolume {
 }
 
 func (s *scene) claim(name string, bytes int64) *corev1.PersistentVolume {
-	pvc := parse[corev1.PersistentVolumeClaim](s,
+	pvc := harness.Parsef[corev1.PersistentVolumeClaim](s,
 		"{metadata: {namespace: ns, name: %s, uid: %[1]s}, spec: {volumeName: %[1]s}, status: {phase: Bound}}", name)
 	s.Claims = append(s.Claims, pvc)
 	pv := s.volume(name, bytes)
@@ -88,7 +79,7 @@ func (s *scene) sharedWithA() {
 }
 
 func (s *scene) move(spec, status string) *api.VolumeMove {
-	s.Moves = append(s.Moves, parse[api.VolumeMove](s,
+	s.Moves = append(s.Moves, harness.Parsef[api.VolumeMove](s,
 		"{metadata: {name: m, uid: u}, spec: {namespace: ns, %s}, status: {%s}}", spec, status))
 	return last(s.Moves)
 }
@@ -122,11 +113,11 @@ func (s *scene) trackedOldCopy(audit *api.Audit) {
 }
 
 func (s *scene) pod(kind string, claims ...string) *corev1.Pod {
-	pod := parse[corev1.Pod](s, "{metadata: {namespace: ns, name: p%d, uid: p%[1]d,"+
+	pod := harness.Parsef[corev1.Pod](s, "{metadata: {namespace: ns, name: p%d, uid: p%[1]d,"+
 		" ownerReferences: [{apiVersion: apps/v1, kind: %s, name: set, uid: set, controller: true}]},"+
 		" spec: {nodeName: old, containers: [{}]}}", len(s.Pods), kind)
 	for _, claim := range claims {
-		volume := parse[corev1.Volume](s, "{persistentVolumeClaim: {claimName: %s}}", claim)
+		volume := harness.Parsef[corev1.Volume](s, "{persistentVolumeClaim: {claimName: %s}}", claim)
 		pod.Spec.Volumes = append(pod.Spec.Volumes, volume)
 	}
 	s.Pods = append(s.Pods, pod)
@@ -134,14 +125,14 @@ func (s *scene) pod(kind string, claims ...string) *corev1.Pod {
 }
 
 func (s *scene) mountHost(spec *corev1.PodSpec, dir string, readOnly bool) {
-	spec.Volumes = append(spec.Volumes, parse[corev1.Volume](s, "{name: %s, hostPath: {path: %[1]s}}", dir))
+	spec.Volumes = append(spec.Volumes, harness.Parsef[corev1.Volume](s, "{name: %s, hostPath: {path: %[1]s}}", dir))
 	container := &spec.Containers[0]
 	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: dir, ReadOnly: readOnly})
 }
 
 // deployment has no pod yet, and writes to a host directory, which has so many bytes on the node old.
 func (s *scene) deployment(dir string, bytes int64) *corev1.PodSpec {
-	s.ReplicaSets = append(s.ReplicaSets, parse[appsv1.ReplicaSet](s, "{metadata: {namespace: ns, name: set, uid: set,"+
+	s.ReplicaSets = append(s.ReplicaSets, harness.Parse[appsv1.ReplicaSet](s, "{metadata: {namespace: ns, name: set, uid: set,"+
 		" ownerReferences: [{kind: Deployment, name: web, uid: web, controller: true}]},"+
 		" spec: {template: {spec: {containers: [{}]}}}}"))
 	spec := &last(s.ReplicaSets).Spec.Template.Spec

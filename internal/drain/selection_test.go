@@ -12,6 +12,7 @@ import (
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/facts"
+	"volume-mover/test/harness"
 )
 
 // estateScene has a claim of each kind. All are on the node old, but for data-pg-1.
@@ -21,7 +22,7 @@ func estateScene(t *testing.T) *scene {
 	s.pod("", "bare").OwnerReferences = nil
 	s.claim("data-pg-0", 60)
 	s.claim("data-pg-1", 1).Spec.NodeAffinity = facts.AffinityTo(&s.Nodes[0])
-	s.StatefulSets = append(s.StatefulSets, parse[appsv1.StatefulSet](s,
+	s.StatefulSets = append(s.StatefulSets, harness.Parse[appsv1.StatefulSet](s,
 		"{metadata: {namespace: ns, name: pg}, spec: {volumeClaimTemplates: [{metadata: {name: data}}]}}"))
 	s.claim("labelled", 50).Spec.StorageClassName = "slow"
 	last(s.Claims).Labels = map[string]string{"app": "web"}
@@ -30,7 +31,7 @@ func estateScene(t *testing.T) *scene {
 	remote.Spec.Local = nil
 	remote.Spec.NFS = &corev1.NFSVolumeSource{Server: "s", Path: "/"}
 	s.Claims = append(s.Claims,
-		parse[corev1.PersistentVolumeClaim](s, "{metadata: {namespace: ns, name: unbound}, status: {phase: Pending}}"))
+		harness.Parse[corev1.PersistentVolumeClaim](s, "{metadata: {namespace: ns, name: unbound}, status: {phase: Pending}}"))
 	return s
 }
 
@@ -63,7 +64,7 @@ func TestWhatASetSelects(t *testing.T) {
 		"select: {namespace: ns, names: [deployment/pg]}":         "SelectionInvalid",
 		"select: {namespace: ns, labels: 'a in b'}":               "SelectionInvalid",
 	} {
-		set := parse[api.MoveSet](t, "spec: {%s}", spec)
+		set := harness.Parsef[api.MoveSet](t, "spec: {%s}", spec)
 		var got []string
 		selected, invalid := Select(&estateScene(t).Cluster, &set)
 		if invalid != nil {
@@ -94,7 +95,7 @@ func TestWhereASetsClaimsGo(t *testing.T) {
 			"groups: [{namespace: ns, claims: [data-pg-1], state: Waiting}]}}": "data-pg-1>b",
 	} {
 		s := estateScene(t)
-		set := parse[api.MoveSet](t, "%s", manifest)
+		set := harness.Parsef[api.MoveSet](t, "%s", manifest)
 		selected, invalid := Select(&s.Cluster, &set)
 		if invalid != nil {
 			t.Fatal(invalid)

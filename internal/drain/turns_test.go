@@ -13,6 +13,7 @@ import (
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/problem"
+	"volume-mover/test/harness"
 )
 
 // queueOf has a group for each word: a letter for its state, and then its workload.
@@ -122,7 +123,7 @@ func TestAReplicaWaitsForOneWhoseMoveHasFailedToBeReadyAgain(t *testing.T) {
 	s := newScene(t)
 	pod := s.pod("StatefulSet")
 	pod.Spec.Volumes = []corev1.Volume{
-		parse[corev1.Volume](t, "{persistentVolumeClaim: {claimName: %s}}", q.status.Groups[0].Claims[0]),
+		harness.Parsef[corev1.Volume](t, "{persistentVolumeClaim: {claimName: %s}}", q.status.Groups[0].Claims[0]),
 	}
 	if given, held := q.giveTurns(surroundings{moves: moves, pods: s.Pods}); given || held == nil {
 		t.Errorf("with the pod down, a turn is given: %t, and it says %v", given, held)
@@ -138,7 +139,7 @@ func TestAReplicaWaitsForOneThatAMoveOfNoSequenceHasLeftDown(t *testing.T) {
 	s := newScene(t)
 	s.pod("StatefulSet", "down")
 	s.pod("StatefulSet").Spec.Volumes = []corev1.Volume{
-		parse[corev1.Volume](t, "{persistentVolumeClaim: {claimName: %s}}", q.status.Groups[0].Claims[0]),
+		harness.Parsef[corev1.Volume](t, "{persistentVolumeClaim: {claimName: %s}}", q.status.Groups[0].Claims[0]),
 	}
 	s.move("targetNode: a", committed+", fence: {pods: 1}, volumes: [{claim: down}]")
 	around := surroundings{moves: append(moves, s.Moves...), pods: s.Pods}
@@ -184,9 +185,9 @@ func TestOnlyAChangeIsPassedOnToAMove(t *testing.T) {
 }
 
 func TestEachChangeOfAGroupIsAnnouncedOnce(t *testing.T) {
-	before := parse[api.Standing](t, "{phase: Draining, groups: [{claims: [a], state: Moving},"+
+	before := harness.Parse[api.Standing](t, "{phase: Draining, groups: [{claims: [a], state: Moving},"+
 		" {claims: [b], state: Blocked}, {claims: [c], state: Moving}]}")
-	now := parse[api.Standing](t, "{phase: Failed, reason: Left, groups: [{claims: [a], state: Moved},"+
+	now := harness.Parse[api.Standing](t, "{phase: Failed, reason: Left, groups: [{claims: [a], state: Moved},"+
 		" {claims: [b], state: Blocked}, {claims: [c], state: Failed, reason: Why}]}")
 	var got []string
 	for _, news := range eventsBetween(&before, &now) {

@@ -65,10 +65,10 @@ func judgeAgain(cluster *facts.Cluster, drain *api.NodeDrain, seen sight) verdic
 }
 
 // MayHaveData reports whether a node of the cluster could have live data, for all that is known without its agent.
-func MayHaveData(cluster *facts.Cluster) func(node string, ignored []string) bool {
+func MayHaveData(cluster *facts.Cluster) func(node string, spec api.NodeDrainSpec) bool {
 	whole := newPlanner(cluster, &api.NodeDrain{}, sight{})
-	return func(node string, ignored []string) bool {
-		p := whole.on(node, api.NodeDrainSpec{IgnoreHostPaths: ignored, StartedBy: api.ByEviction}, sight{fearful: true})
+	return func(node string, spec api.NodeDrainSpec) bool {
+		p := whole.on(node, spec, sight{fearful: true})
 		claims, remains := p.census()
 		if len(claims) > 0 {
 			return true

@@ -18,6 +18,9 @@ func (d *draining) watch(ctx context.Context) error {
 	if err != nil || node == nil { // a node that has been removed keeps its verdict
 		return err
 	}
+	if d.Automatic() && replaced(d.NodeDrain, node) != nil { // that is as expected, and its guard deletes it
+		return nil
+	}
 	cached, err := d.gather(ctx, d.cached)
 	if err != nil {
 		return err

@@ -13,7 +13,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"volume-mover/internal/api"
+	"volume-mover/internal/drain"
 	"volume-mover/internal/facts"
+	"volume-mover/internal/paths"
+	"volume-mover/internal/problem"
 )
 
 // retriesWithin is how soon after a pod is replaced an evictor that retries by name is sure to have tried again.
@@ -48,6 +51,22 @@ func (r request) mayBeReplacement() bool {
 	return young && !generated && (r.node == nil || !r.node.Spec.Unschedulable)
 }
 
+// heldDirectory is one for which the pod should stay, or "". One that is kept has its
+// pods evicted last, so that they are not down for as long as anything else takes.
+func (r request) heldDirectory() string {
+	free := facts.Ignored(r.node, r.guard)
+	if r.guard != nil && r.guard.Status.Reason == problem.KeptInUse {
+		keeps, _ := facts.DirsListed(r.node, api.KeepDirsAnnotation)
+		free = append(free, keeps...)
+	}
+	for _, dir := range drain.HostDataOf(r.pod) {
+		if !paths.AnyHolds(free, dir) {
+			return dir
+		}
+	}
+	return ""
+}
+
 func (r request) ours(name string) bool {
 	return r.pod.Namespace == api.Namespace && r.pod.Labels[api.NameLabel] == name
 }
@@ -59,6 +78,8 @@ func (r request) judge() admission.Response {
 		return admission.Allowed("")
 	case r.beingDrained() && r.tied != "":
 		return r.later(fmt.Sprintf("the pod will move with its claim %s", r.tied))
+	case r.beingDrained() && r.heldDirectory() != "":
+		return r.later(fmt.Sprintf("the pod has data in the host's %q", r.heldDirectory()))
 	case r.beingDrained() && holds && r.ours(api.ControllerName):
 		return r.later("this controller stays while data is moving")
 	case holds && r.ours(api.GuardName) && r.pod.Spec.RestartPolicy != corev1.RestartPolicyNever:
@@ -93,9 +114,9 @@ func refusal(code int32, reason metav1.StatusReason, message string) admission.R
 }
 
 // movesClaimOf reports whether a drain has, or has had, a move for one of a pod's claims.
-func movesClaimOf(drain *api.NodeDrain, pod *corev1.Pod) bool {
+func movesClaimOf(d *api.NodeDrain, pod *corev1.Pod) bool {
 	claims := facts.ClaimsOf(pod)
-	return drain != nil && slices.ContainsFunc(drain.Status.Groups, func(g api.DrainGroup) bool {
+	return d != nil && slices.ContainsFunc(d.Status.Groups, func(g api.DrainGroup) bool {
 		shares := slices.ContainsFunc(g.Claims, func(claim string) bool { return slices.Contains(claims, claim) })
 		return g.Move != "" && g.Namespace == pod.Namespace && shares
 	})

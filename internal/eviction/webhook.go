@@ -125,7 +125,8 @@ func (w *Webhook) tiedClaim(ctx context.Context, pod *corev1.Pod, node *corev1.N
 		if err != nil {
 			return "", err
 		}
-		if pv == nil || !facts.HasAffinity(pv) && facts.Directory(pv) == "" || !facts.Reaches(node, pv) {
+		local := pv != nil && (facts.Directory(pv) != "" || facts.HasAffinity(pv) && !facts.Zonal(pv))
+		if !local || !facts.Reaches(node, pv) {
 			continue
 		}
 		var nodes corev1.NodeList

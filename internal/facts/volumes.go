@@ -3,6 +3,7 @@ package facts
 import (
 	"path"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -79,6 +80,19 @@ func Shared(nodes []corev1.Node, pv *corev1.PersistentVolume) bool {
 // A directory is each node's own, unless its affinity and its access modes both say otherwise.
 func SameOnEveryNode(pv *corev1.PersistentVolume) bool {
 	return Directory(pv) == "" || HasAffinity(pv) && ForManyNodes(pv.Spec.AccessModes)
+}
+
+// Zonal reports whether a volume is storage of a zone or a region, which outlasts any of the nodes there.
+func Zonal(pv *corev1.PersistentVolume) bool {
+	if Directory(pv) != "" || !HasAffinity(pv) {
+		return false
+	}
+	narrower := func(rule corev1.NodeSelectorRequirement) bool {
+		return !strings.HasSuffix(rule.Key, "/zone") && !strings.HasSuffix(rule.Key, "/region")
+	}
+	return !slices.ContainsFunc(pv.Spec.NodeAffinity.Required.NodeSelectorTerms, func(t corev1.NodeSelectorTerm) bool {
+		return len(t.MatchFields) > 0 || slices.ContainsFunc(t.MatchExpressions, narrower)
+	})
 }
 
 // ForManyNodes reports whether the modes let several nodes mount a volume.

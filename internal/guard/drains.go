@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"volume-mover/internal/api"
-	"volume-mover/internal/problem"
+	"volume-mover/internal/facts"
 )
 
 // specAnnotation has the generation of the NodeGuard that a drain was last told of.
@@ -19,7 +19,7 @@ const specAnnotation = "mover.storage/guard-generation"
 func (o *round) tendDrain(s *situation, now standing) []write {
 	wanted := now.phase == api.GuardHolding
 	switch {
-	case s.drain == nil && wanted && now.reason != problem.RestorePending:
+	case s.drain == nil && wanted:
 		return []write{o.add(s.newDrain())}
 	case s.drain == nil || s.node == nil:
 		return nil
@@ -55,10 +55,11 @@ func (s *situation) tell(drain *api.NodeDrain) (changed bool) {
 		metav1.SetMetaDataAnnotation(&drain.ObjectMeta, specAnnotation, generation)
 		changed = true
 	}
-	if ignored := s.ignored(); !slices.Equal(ignored, drain.Spec.IgnoreHostPaths) {
-		drain.Spec.IgnoreHostPaths = ignored
-		changed = true
-	}
+	ignored := facts.Ignored(s.node, s.guard)
+	changed = changed || !slices.Equal(ignored, drain.Spec.IgnoreHostPaths) ||
+		!slices.Equal(s.hostPaths, drain.Spec.HostPaths)
+	drain.Spec.IgnoreHostPaths = ignored
+	drain.Spec.HostPaths = s.hostPaths
 	return changed
 }
 

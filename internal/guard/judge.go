@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -16,8 +17,12 @@ import (
 	"volume-mover/internal/text"
 )
 
-// passing is how long a drain that is at work may wait for something before the guard names that.
-const passing = 15 * time.Second
+const (
+	// passing is how long a drain that is at work may wait for something before the guard names that.
+	passing = 15 * time.Second
+	// maxHostPaths is the most that a drain takes.
+	maxHostPaths = 256
+)
 
 // situation is all that bears on the guard of one node. Any of the objects may be nil.
 type situation struct {
@@ -35,6 +40,9 @@ type situation struct {
 	agent       *api.MoverAgent
 	agentAway   bool
 	mayHaveData bool
+	hostPaths   []string
+	// refusal is why the last write for this guard has failed, or "".
+	refusal string
 	// restoring is a kept directory that some new node has yet to get back.
 	restoring *api.KeptDirectory
 }
@@ -45,7 +53,8 @@ func (s *situation) see(cluster survey) {
 	s.agent = facts.Find(cluster.Agents, s.name)
 	s.agentAway = unready != nil
 	known := facts.Find(cluster.Nodes, s.name)
-	s.mayHaveData = known == nil || known.UID != s.node.UID || cluster.mayHaveData(s.name, s.ignored())
+	s.hostPaths = s.withHostPathsOf(cluster.Pods)
+	s.mayHaveData = known == nil || known.UID != s.node.UID || cluster.mayHaveData(s.name, s.newDrain().Spec)
 	s.restoring = nil
 	for i := range cluster.Kept {
 		if kept := &cluster.Kept[i]; s.restoring == nil && kept.AwaitedBy(facts.Find(cluster.Nodes, kept.Spec.Node)) {
@@ -54,9 +63,18 @@ func (s *situation) see(cluster survey) {
 	}
 }
 
-func (s *situation) ignored() []string {
-	dirs, _ := facts.DirsListed(s.node, api.IgnoreHostPathsAnnotation) // readiness reports what cannot be read
-	return append(dirs, s.guard.Spec.IgnoreHostPaths...)
+// withHostPathsOf is what the status is to have. An eviction that got past the webhook would leave no other trace.
+func (s *situation) withHostPathsOf(pods []corev1.Pod) (dirs []string) {
+	if s.cordoned() {
+		dirs = slices.Clone(s.guard.Status.HostPaths)
+	}
+	for i := range pods {
+		if pod := &pods[i]; pod.Spec.NodeName == s.name {
+			dirs = append(dirs, drain.HostDataOf(pod)...)
+		}
+	}
+	dirs = slices.Compact(slices.Sorted(slices.Values(dirs)))
+	return dirs[:min(len(dirs), maxHostPaths)]
 }
 
 func (s *situation) cordoned() bool { return s.node.Spec.Unschedulable }
@@ -118,9 +136,9 @@ func (s *situation) judge() standing {
 	case off || safe && !awaitsRestore || s.leaving() && deadAndEmpty:
 		return standing{phase: api.GuardReleased, message: "no live data is left on " + s.name}
 	case s.leaving() && awaitsRestore:
-		return holding(s.awaitRestore())
+		return holding(s.orGiveUp(s.awaitRestore()))
 	case s.leaving():
-		return holding(s.awaitDrain())
+		return holding(s.orGiveUp(s.awaitDrain()))
 	case s.mayHaveData || awaitsRestore:
 		return standing{phase: api.Guarding, message: "a drain of " + s.name + " will wait for its data to leave"}
 	}
@@ -129,6 +147,14 @@ func (s *situation) judge() standing {
 
 func holding(why *problem.Problem) standing {
 	return standing{api.GuardHolding, why.Reason, why.Error()}
+}
+
+func (s *situation) orGiveUp(wait *problem.Problem) *problem.Problem {
+	if facts.NodeReady(s.node) {
+		return wait
+	}
+	return wait.WithRemedy("if %s is gone for good, run `kubectl annotate node %[1]s %s=true`",
+		s.name, api.AllowDeleteAnnotation)
 }
 
 func (s *situation) awaitRestore() *problem.Problem {
@@ -154,10 +180,6 @@ func (s *situation) awaitDrain() *problem.Problem {
 		return moving
 	}
 	wait := problem.New(status.Reason, object, "%s", status.Message)
-	if s.agentAway {
-		return wait.WithRemedy("if it is gone for good, run `kubectl annotate node %s %s=true`",
-			s.name, api.AllowDeleteAnnotation)
-	}
 	blocked := func(g api.DrainGroup) bool { return g.State == api.GroupBlocked || g.State == api.GroupFailed }
 	if !atWork && slices.ContainsFunc(status.Groups, blocked) {
 		return wait.WithRemedy("this drain takes its flags from the spec of NodeGuard %s", s.name)
@@ -183,7 +205,8 @@ func (s *situation) unready(phase api.GuardPhase, options Options) (problems pro
 	problems.Add(s.machineTrouble, s.unhooked())
 	if options.OnDrain && phase.Holds() && (s.budget == nil || !slices.ContainsFunc(s.pods, guards)) {
 		problems.Add(problem.New(problem.GuardPodNotRunning, problem.Node(s.name),
-			"no guard pod runs on %s", s.name).WithRemedy("see `kubectl -n %s get pods,events`", api.Namespace))
+			"no guard pod runs on %s", s.name).
+			WithRemedy("%s", cmp.Or(s.refusal, "see `kubectl -n "+api.Namespace+" get pods,events`")))
 	}
 	return problems
 }

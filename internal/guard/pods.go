@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -30,6 +31,8 @@ import (
 const (
 	// guardsLabel is on the guard pod, for its budget to select.
 	guardsLabel = "mover.storage/guards"
+	// awaitedLabel is on one that was deleted from a cordoned node. To let it go would let that drain return.
+	awaitedLabel = "mover.storage/awaited"
 	// replaceAfter is how long a guard pod that has failed stays.
 	replaceAfter = 30 * time.Second
 )
@@ -57,12 +60,11 @@ func guards(pod corev1.Pod) bool { return isGuardPod(pod) && facts.PodReady(&pod
 
 func isTripwire(pod corev1.Pod) bool { return !isGuardPod(pod) && pod.DeletionTimestamp == nil }
 
-// tripped reports whether someone has taken one of the two pods away.
+// tripped reports whether someone has taken the tripwire away.
 func (s *situation) tripped() bool {
 	watched := s.guard.Status.Tripwire
 	stands := func(pod corev1.Pod) bool { return pod.Name == watched && isTripwire(pod) }
-	deleted := func(pod corev1.Pod) bool { return isGuardPod(pod) && pod.DeletionTimestamp != nil }
-	return watched != "" && !slices.ContainsFunc(s.pods, stands) || slices.ContainsFunc(s.pods, deleted)
+	return watched != "" && !slices.ContainsFunc(s.pods, stands)
 }
 
 func (s *situation) tripwireToWatch(now standing) string {
@@ -83,25 +85,36 @@ func (o *round) tendPods(s *situation, now standing) (writes []write) {
 	hasGuard := false
 	for i := range s.pods {
 		pod := &s.pods[i]
-		failed := isGuardPod(*pod) && facts.Finished(pod) && s.now.Sub(pod.CreationTimestamp.Time) > replaceAfter
-		spent := pod.DeletionTimestamp != nil || failed
-		if spent && !s.cordoned() { // on a cordoned node, a drain may be waiting for this very pod
+		if s.spent(pod) {
 			writes = append(writes, o.withdraw(pod)...)
 			continue
 		}
 		hasGuard = hasGuard || isGuardPod(*pod) && pod.DeletionTimestamp == nil
-		writes = append(writes, o.tellClusterAPI(s, pod)...)
+		writes = append(writes, o.relabel(pod, s.labelsFor(pod))...)
 	}
 	if len(o.AgentPods) == 0 {
 		return writes
 	}
 	if !hasGuard {
-		writes = append(writes, o.add(s.newGuardPod(o.agentSpec(s.name))))
+		writes = append(writes, o.addGuardPod(s))
 	}
 	if now.phase == api.Guarding && !slices.ContainsFunc(s.pods, isTripwire) {
 		writes = append(writes, o.add(s.newTripwire(o.agentSpec(s.name))))
 	}
 	return writes
+}
+
+// addGuardPod remembers the first refusal only: each names another pod, and so would change the status.
+func (o *round) addGuardPod(s *situation) write {
+	return func(ctx context.Context) error {
+		err := o.live.Create(ctx, s.newGuardPod(o.agentSpec(s.name)))
+		if err == nil {
+			delete(o.refusals, s.name)
+		} else if s.refusal == "" {
+			o.refusals[s.name] = err.Error()
+		}
+		return err
+	}
 }
 
 // agentSpec is that of the node's agent, whose image the node has, or else of another's.
@@ -114,17 +127,34 @@ func (o *round) add(object client.Object) write {
 	return func(ctx context.Context) error { return o.live.Create(ctx, object) }
 }
 
-// tellClusterAPI has its drain pass over a pod, but only while our hook holds the Machine in the pod's place.
-func (o *round) tellClusterAPI(s *situation, pod *corev1.Pod) []write {
-	skips := s.machine != nil && metav1.HasAnnotation(s.machine.ObjectMeta, clusterapi.PreTerminateHook)
-	if s.machineTrouble != nil || skips == metav1.HasLabel(pod.ObjectMeta, clusterapi.DrainLabel) {
+// spent reports whether a pod is of no more use, and no drain can be waiting for it to go.
+func (s *situation) spent(pod *corev1.Pod) bool {
+	failed := isGuardPod(*pod) && facts.Finished(pod) && s.now.Sub(pod.CreationTimestamp.Time) > replaceAfter
+	return (pod.DeletionTimestamp != nil || failed) && !s.cordoned() && !metav1.HasLabel(pod.ObjectMeta, awaitedLabel)
+}
+
+// labelsFor has Cluster API's drain pass over a pod, but only while our hook holds the Machine in the pod's place.
+func (s *situation) labelsFor(pod *corev1.Pod) map[string]string {
+	labels := maps.Clone(pod.Labels)
+	if isGuardPod(*pod) && pod.DeletionTimestamp != nil {
+		labels[awaitedLabel] = "true"
+	}
+	switch {
+	case s.machineTrouble != nil:
+	case s.machine != nil && metav1.HasAnnotation(s.machine.ObjectMeta, clusterapi.PreTerminateHook):
+		labels[clusterapi.DrainLabel] = "skip"
+	default:
+		delete(labels, clusterapi.DrainLabel)
+	}
+	return labels
+}
+
+func (o *round) relabel(pod *corev1.Pod, labels map[string]string) []write {
+	if maps.Equal(labels, pod.Labels) {
 		return nil
 	}
 	changed := pod.DeepCopy()
-	delete(changed.Labels, clusterapi.DrainLabel)
-	if skips {
-		changed.Labels[clusterapi.DrainLabel] = "skip"
-	}
+	changed.Labels = labels
 	return []write{func(ctx context.Context) error {
 		return client.IgnoreNotFound(o.live.Patch(ctx, changed, client.MergeFrom(pod)))
 	}}
@@ -183,7 +213,7 @@ func (s *situation) newTripwire(agent *corev1.PodSpec) *corev1.Pod {
 func (s *situation) newPod(stem string, agent *corev1.PodSpec) *corev1.Pod {
 	pod := &corev1.Pod{Spec: objects.Idling(agent), ObjectMeta: metav1.ObjectMeta{
 		Namespace:       api.Namespace,
-		GenerateName:    fmt.Sprintf("%s-%.40s-", stem, s.name),
+		GenerateName:    stem + "-" + facts.NameStem(s.name),
 		Labels:          map[string]string{api.NameLabel: api.GuardName},
 		OwnerReferences: objects.OwnedBy(kind, s.guard),
 	}}

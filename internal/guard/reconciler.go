@@ -8,7 +8,6 @@ package guard
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -55,11 +54,14 @@ type reconciler struct {
 	Options
 	live, cached objects.Client
 	log          *slog.Logger
+	// refusals have what the API server has last said against a guard's pods. There is one worker, and so no lock.
+	refusals map[string]string
 }
 
 // Register has a manager run the guards. The client must read live.
 func Register(mgr manager.Manager, live client.Client, options Options, log *slog.Logger) error {
-	r := &reconciler{options, objects.Client{Client: live}, objects.Client{Client: mgr.GetClient()}, log}
+	cached := objects.Client{Client: mgr.GetClient()}
+	r := &reconciler{options, objects.Client{Client: live}, cached, log, map[string]string{}}
 	matters := func(object client.Object) bool {
 		pod := object.(*corev1.Pod)
 		return isOurs(pod) || len(facts.HostData(pod)) > 0
@@ -92,7 +94,7 @@ func roundSoon() handler.Funcs {
 // survey is a reading of the whole cluster.
 type survey struct {
 	*facts.Cluster
-	mayHaveData func(node string, ignored []string) bool
+	mayHaveData func(node string, spec api.NodeDrainSpec) bool
 }
 
 func readSurvey(ctx context.Context, reader client.Reader) (survey, error) {
@@ -177,16 +179,11 @@ func (o *round) visit(ctx context.Context, name string) error {
 		}
 		s.see(now)
 	}
-	for _, write := range o.due(s) {
-		if err := write(ctx); err != nil {
-			return fmt.Errorf("guarding %s: %w", name, err)
-		}
-	}
-	return nil
+	return inOrder(ctx, o.due(s))
 }
 
 func (o *round) read(ctx context.Context, reader objects.Client, name string) (s *situation, err error) {
-	s = &situation{name: name, now: time.Now()}
+	s = &situation{name: name, now: time.Now(), refusal: o.refusals[name]}
 	if s.guard, err = reader.Guard(ctx, name); err != nil {
 		return nil, err
 	}

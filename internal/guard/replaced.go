@@ -2,9 +2,9 @@ package guard
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"volume-mover/internal/api"
-	"volume-mover/internal/facts"
 	"volume-mover/internal/objects"
 )
 
@@ -50,16 +49,17 @@ func (m mourner) Reconcile(ctx context.Context, request reconcile.Request) (reco
 	if move == nil || err != nil || !leftDirectories(move) {
 		return reconcile.Result{}, err
 	}
-	node, err := m.cached.Node(ctx, move.Status.SourceNode)
-	if err != nil || !succeedsSource(node, move) {
+	guard, err := m.cached.Guard(ctx, move.Status.SourceNode)
+	if err != nil || !hasNewDisk(guard, move) {
 		return reconcile.Result{}, err
 	}
-	spec := api.SurveySpec{Node: node.Name}
+	spec := api.SurveySpec{Node: guard.Name}
 	for _, v := range move.Status.Volumes {
 		spec.Directories = append(spec.Directories, api.DirectoryQuestion{Name: v.Claim, Path: v.SourcePath})
 	}
 	metadata := metav1.ObjectMeta{
-		Name: string(move.UID) + "-" + string(node.UID), OwnerReferences: objects.OwnedBy("VolumeMove", move),
+		Name:            fmt.Sprintf("%s-disk-%d", move.UID, guard.Status.DiskSince.Unix()),
+		OwnerReferences: objects.OwnedBy("VolumeMove", move),
 	}
 	survey, err := m.live.Ask(ctx, metadata, spec)
 	if err != nil || !lacksAll(move, &survey.Status) {
@@ -67,7 +67,7 @@ func (m mourner) Reconcile(ctx context.Context, request reconcile.Request) (reco
 	}
 	move.Spec.SourceGone = true
 	move.RequestCleanup(true)
-	m.log.Info("the old copy has gone with its machine", "move", move.Name, "node", node.Name)
+	m.log.Info("the old copy has gone with its machine", "move", move.Name, "node", guard.Name)
 	return objects.Requeue(m.live.Update(ctx, move), 0)
 }
 
@@ -78,9 +78,9 @@ func leftDirectories(move *api.VolumeMove) bool {
 		!slices.ContainsFunc(move.Status.Volumes, other)
 }
 
-// succeedsSource reports whether a guarded Node has joined since a move left the one that had its name.
-func succeedsSource(node *corev1.Node, move *api.VolumeMove) bool {
-	return node != nil && facts.OptedIn(node) && move.CreationTimestamp.Before(&node.CreationTimestamp)
+// hasNewDisk reports whether another machine has taken the name of a move's source since the move began.
+func hasNewDisk(guard *api.NodeGuard, move *api.VolumeMove) bool {
+	return guard != nil && guard.Status.Phase != api.GuardAbsent && move.CreationTimestamp.Before(guard.Status.DiskSince)
 }
 
 func lacksAll(move *api.VolumeMove, answers *api.SurveyStatus) bool {

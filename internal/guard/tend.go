@@ -1,7 +1,9 @@
 package guard
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -48,14 +50,30 @@ func (o *round) due(s *situation) []write {
 	}
 	now := s.judge()
 	// The status comes first: it is what the API server and the webhook go by, and it names the Machine.
-	return slices.Concat(
-		o.unhookFormer(s),
-		o.store(s, now),
-		o.markNode(s, now),
-		o.tendPods(s, now),
-		o.tendDrain(s, now),
-		o.tendHooks(s, now),
-	)
+	return slices.Concat(o.unhookFormer(s), o.store(s, now),
+		apart(o.tendHooks(s, now), o.tendPods(s, now), o.tendDrain(s, now), o.markNode(s, now)))
+}
+
+// apart makes one write of several lists, so that a list that fails does not stop the others.
+func apart(lists ...[]write) []write {
+	if len(slices.Concat(lists...)) == 0 {
+		return nil
+	}
+	return []write{func(ctx context.Context) (err error) {
+		for _, writes := range lists {
+			err = errors.Join(err, inOrder(ctx, writes))
+		}
+		return err
+	}}
+}
+
+func inOrder(ctx context.Context, writes []write) error {
+	for _, write := range writes {
+		if err := write(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // unwanted reports whether a guard that was made for a label has lost that, or has long had no Node.
@@ -95,6 +113,7 @@ func (o *round) adopt(s *situation) []write {
 	begin := func(ctx context.Context) error {
 		s.guard.Status = api.NodeGuardStatus{
 			NodeUID: s.node.UID, NodeAnnotations: s.guard.Status.NodeAnnotations, Machine: s.guard.Status.Machine,
+			DiskSince: &s.node.CreationTimestamp,
 		}
 		return o.live.Status().Update(ctx, s.guard)
 	}
@@ -129,6 +148,13 @@ func (o *round) statusFor(s *situation, now standing) *api.NodeGuardStatus {
 	}
 	if s.node != nil {
 		status.NodeAnnotations = bequest(s.node)
+		status.HostPaths = s.hostPaths
+	}
+	if s.agent != nil && !s.agentAway && !bytes.Equal(s.agent.Status.PublicKey, status.AgentKey) {
+		if status.AgentKey != nil {
+			status.DiskSince = new(metav1.NewTime(s.now))
+		}
+		status.AgentKey = s.agent.Status.PublicKey
 	}
 	set := func(kind string, holds bool, reason problem.Reason, message string) {
 		if reason == "" {

@@ -7,6 +7,7 @@ import (
 	"path"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,8 +19,11 @@ import (
 	"volume-mover/transfer"
 )
 
-// refreshEvery is how often a copy is brought up to date while a pod writes, so that the last pass is short.
-const refreshEvery = 30 * time.Second
+const (
+	// refreshEvery is how often a copy is brought up to date while a pod writes, so that the last pass is short.
+	refreshEvery = 30 * time.Second
+	stalledAfter = time.Minute
+)
 
 // chooseNext journals a new directory of ours.
 func (k *keeping) chooseNext() error {
@@ -83,10 +87,14 @@ func (k *keeping) carry(ctx context.Context, from api.KeptPlace) error {
 	}
 	next.Pin = cmp.Or(next.Pin, t.Status.Destination.Pin)
 	failure := failureOf(t)
+	if stalled := stalledSide(t); stalled != nil && stalled.Reason == transfer.ReasonNoSpace {
+		k.discard(&k.Status.Next) // another node may have more room
+		return underWay(t)
+	}
 	if t.Verified() == nil && failure == nil {
 		return k.whileCopying(t)
 	}
-	writing := k.awaitWriters(ctx, k.live, from)
+	writing := k.awaitWriters(ctx, from)
 	switch {
 	case problem.IgnoreWait(writing) != nil:
 		return writing
@@ -115,7 +123,7 @@ func (k *keeping) carry(ctx context.Context, from api.KeptPlace) error {
 // whileCopying goes on naming what has called for another round, until that round has ended.
 func (k *keeping) whileCopying(t *api.Transfer) error {
 	repeats := k.Status.Reason == problem.KeptInUse && !t.Spec.Final || k.Status.Reason == problem.KeptChanging
-	if repeats && t.Spec.Round > 1 {
+	if repeats && t.Spec.Round > 1 && stalledSide(t) == nil {
 		return errUnchanged
 	}
 	return underWay(t)
@@ -139,13 +147,17 @@ func (k *keeping) nextRound(ctx context.Context, t *api.Transfer, final bool) er
 }
 
 // awaitWriters returns a [problem.Wait] while a pod may write to a place.
-func (k *keeping) awaitWriters(ctx context.Context, reader client.Reader, place api.KeptPlace) error {
-	pods, err := facts.PodsOn(ctx, reader, place.Node)
+func (k *keeping) awaitWriters(ctx context.Context, place api.KeptPlace) error {
+	pods, err := facts.PodsOn(ctx, k.live, place.Node)
 	if err != nil {
 		return err
 	}
-	if writer := facts.Writer(pods, place.Node, place.Path); writer != nil {
-		return facts.StillWrites(writer, place.Path).Wait()
+	var cronJobs batchv1.CronJobList
+	if err := k.cached.List(ctx, &cronJobs, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	if writer := facts.Writer(pods, cronJobs.Items, place.Node, place.Path); writer != nil {
+		return writer.Wait()
 	}
 	return nil
 }
@@ -213,11 +225,22 @@ func failureOf(t *api.Transfer) *problem.Problem {
 	return nil
 }
 
-func underWay(t *api.Transfer) error {
-	copying := problem.New(problem.KeptCopying, problem.Transfer(t.Name),
-		"copying it from %s to %s", t.Spec.Source.Node, t.Spec.Destination.Node)
-	if report := t.Lead(); report.State == string(transfer.Waiting) && report.Message != "" {
-		copying.Detail += ", which waits: " + report.Message
+// stalledSide is the report of an agent that has long been waiting for something other than its turn, or nil.
+func stalledSide(t *api.Transfer) *api.SideStatus {
+	for _, report := range []*api.SideStatus{&t.Status.Destination, &t.Status.Source} {
+		waits := report.State == string(transfer.Waiting) && report.Reason != transfer.ReasonQueued
+		if waits && report.Since != nil && time.Since(report.Since.Time) > stalledAfter {
+			return report
+		}
 	}
-	return copying.Wait()
+	return nil
+}
+
+func underWay(t *api.Transfer) error {
+	from, to := t.Spec.Source.Node, t.Spec.Destination.Node
+	if stalled := stalledSide(t); stalled != nil {
+		return problem.New(problem.KeptCopyFailed, problem.Transfer(t.Name),
+			"the copy from %s to %s waits: %s", from, to, stalled.Message).Wait()
+	}
+	return problem.New(problem.KeptCopying, problem.Transfer(t.Name), "copying it from %s to %s", from, to).Wait()
 }

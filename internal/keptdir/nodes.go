@@ -2,7 +2,6 @@ package keptdir
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -75,7 +74,7 @@ func (n nodes) record(ctx context.Context, node *corev1.Node) error {
 	}
 	for _, dir := range dirs {
 		kept := &api.KeptDirectory{Spec: api.KeptDirectorySpec{Node: node.Name, Path: dir}}
-		kept.GenerateName = fmt.Sprintf("%.50s-", node.Name)
+		kept.GenerateName = facts.NameStem(node.Name)
 		if err := n.live.Create(ctx, kept); err != nil {
 			return err
 		}
@@ -83,10 +82,8 @@ func (n nodes) record(ctx context.Context, node *corev1.Node) error {
 	return nil
 }
 
-func isRestoringTaint(taint corev1.Taint) bool { return taint.Key == api.RestoringTaint }
-
 func (n nodes) liftTaint(ctx context.Context, node *corev1.Node) error {
-	if !slices.ContainsFunc(node.Spec.Taints, isRestoringTaint) {
+	if !facts.Restoring(node) {
 		return nil
 	}
 	// Its record may not have noticed yet that the Node has a new disk.
@@ -98,6 +95,6 @@ func (n nodes) liftTaint(ctx context.Context, node *corev1.Node) error {
 		}
 	}
 	patch := client.MergeFromWithOptions(node.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isRestoringTaint)
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, facts.IsRestoringTaint)
 	return client.IgnoreNotFound(n.live.Patch(ctx, node, patch))
 }

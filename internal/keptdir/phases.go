@@ -3,17 +3,23 @@ package keptdir
 import (
 	"bytes"
 	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/facts"
-	"volume-mover/internal/gate"
-	"volume-mover/internal/objects"
 	"volume-mover/internal/problem"
-	"volume-mover/transfer"
 )
 
 func (k *keeping) step(ctx context.Context) error {
+	outdated, err := k.outdated(ctx)
 	switch status := &k.Status; {
+	case err != nil:
+		return err
+	case outdated:
+		k.leaveAgain()
+		return nil
 	case status.Phase == "":
 		k.begin()
 		return nil
@@ -42,6 +48,24 @@ func (k *keeping) onFirstMachine() bool {
 	agent := facts.Find(k.sites.Agents, k.Spec.Node)
 	sameDisk := agent == nil || k.Status.AgentKey == nil || bytes.Equal(agent.Status.PublicKey, k.Status.AgentKey)
 	return k.Status.Home.On(k.node) && sameDisk
+}
+
+// outdated reports whether a pod has begun to write to the directory since its last pass.
+func (k *keeping) outdated(ctx context.Context) (bool, error) {
+	if k.Status.Phase != api.KeptAway || !k.onFirstMachine() {
+		return false, nil
+	}
+	pods, err := facts.PodsOn(ctx, k.cached, k.Spec.Node)
+	writes := func(pod corev1.Pod) bool {
+		return facts.Writes(&pod, k.Spec.Node, k.Spec.Path) && facts.HasStarted(&pod)
+	}
+	return slices.ContainsFunc(pods, writes), err
+}
+
+// leaveAgain keeps the copy that there is until it has a better.
+func (k *keeping) leaveAgain() {
+	k.discard(&k.Status.Next)
+	k.Status.Phase = api.KeptLeaving
 }
 
 func (k *keeping) leave(ctx context.Context) error {
@@ -78,7 +102,7 @@ func (k *keeping) leave(ctx context.Context) error {
 
 // keepNothing is for a directory that does not exist, once no pod could still make it.
 func (k *keeping) keepNothing(ctx context.Context) error {
-	if err := k.awaitWriters(ctx, k.live, k.Status.Home); err != nil {
+	if err := k.awaitWriters(ctx, k.Status.Home); err != nil {
 		return err
 	}
 	k.Status.Phase = api.KeptAway
@@ -131,22 +155,16 @@ func (k *keeping) keep(ctx context.Context) error {
 		status.Phase = api.KeptRestoring
 		return nil
 	}
-	if k.node != nil {
-		err := k.awaitWriters(ctx, k.cached, status.Home)
-		if problem.IsWait(err) || k.copyLost() != nil {
-			k.discard(&status.Next)
-			status.Phase = api.KeptLeaving
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-	}
 	if status.Copy == nil {
 		return nil
 	}
-	if lost := k.copyLost(); lost != nil {
-		return lost.Wait()
+	err := k.checkCopy(ctx)
+	if k.node != nil && problem.Awaited(err).Reason() == problem.KeptCopyLost {
+		k.leaveAgain()
+		return nil
+	}
+	if err != nil {
+		return err
 	}
 	drained, err := beingDrained(ctx, k.cached, facts.Find(k.sites.Nodes, status.Copy.Node))
 	switch {
@@ -161,91 +179,40 @@ func (k *keeping) keep(ctx context.Context) error {
 	return k.carry(ctx, *status.Copy)
 }
 
-// copyLost is the problem if the node that has the copy is gone, or nil.
-func (k *keeping) copyLost() *problem.Problem {
+// checkCopy returns a [problem.Wait] unless the copy is on the Node that it was made on, or is seen on its successor.
+func (k *keeping) checkCopy(ctx context.Context) error {
 	place := k.Status.Copy
-	if place == nil || facts.Find(k.sites.Nodes, place.Node) != nil {
+	keeper := facts.Find(k.sites.Nodes, place.Node)
+	switch {
+	case keeper == nil:
+		return k.copyLost()
+	case place.On(keeper):
 		return nil
 	}
+	if err := k.seeCopy(ctx); err != nil {
+		return err
+	}
+	place.NodeUID = keeper.UID
+	return nil
+}
+
+func (k *keeping) seeCopy(ctx context.Context) error {
+	seen, err := k.look(ctx, *k.Status.Copy, false)
+	if err == nil && seen.Pin != k.Status.Copy.Pin {
+		return k.copyLost()
+	}
+	return err
+}
+
+func (k *keeping) copyLost() error {
+	place := k.Status.Copy
 	return problem.New(problem.KeptCopyLost, problem.Node(place.Node),
-		"its copy is in %q on %s, which is gone", place.Path, place.Node).
-		WithRemedy("bring that node back, or %s", k.howToGiveUp())
+		"its copy was in %q on %s, which is gone or no longer has it", place.Path, place.Node).
+		WithRemedy("bring that back, or %s", k.howToGiveUp()).Wait()
 }
 
 func (k *keeping) howToGiveUp() string {
 	return "go on without the copy with `kubectl delete keptdirectory " + k.Name + "`, which erases nothing"
-}
-
-func (k *keeping) restore(ctx context.Context) error {
-	status := &k.Status
-	switch {
-	case status.Copy == nil:
-		status.Phase = api.KeptHome
-		return nil
-	case k.node == nil || status.Next != nil && !status.Next.On(k.node):
-		status.Next = nil
-		status.Phase = api.KeptAway
-		return nil
-	case status.Next == nil:
-		return k.prepareRestore(ctx)
-	}
-	t, err := k.order(ctx, k.restoring(*status.Next))
-	if err != nil {
-		return err
-	}
-	if t.Verified() != nil {
-		status.Home = *status.Next
-		status.Home.Pin = t.Status.Destination.Pin
-		status.Next = nil
-		k.discard(&status.Copy)
-		status.Phase = api.KeptHome
-		return nil
-	}
-	failure := failureOf(t)
-	if failure == nil {
-		return underWay(t)
-	}
-	if objects.OlderThan(t, againAfter) { // another round would delete whatever a pod has written there since
-		status.Next = nil
-	}
-	return failure.Wait()
-}
-
-// prepareRestore journals the new machine's directory as the next place, once that can be written.
-func (k *keeping) prepareRestore(ctx context.Context) error {
-	kept := *k.Status.Copy
-	if lost := k.copyLost(); lost != nil {
-		return lost.Wait()
-	}
-	if k.Status.Incomplete {
-		return problem.New(problem.KeptCopyIncomplete, problem.Kept(k.Name),
-			"the machine went before the last pass, so the copy in %q on %s may lack writes", kept.Path, kept.Node).
-			WithRemedy("take what you need with `mover-ctl transfer copy`, and %s", k.howToGiveUp()).Wait()
-	}
-	home := api.KeptPlace{Node: k.node.Name, NodeUID: k.node.UID, Path: k.Spec.Path}
-	seen, err := k.look(ctx, home, false)
-	if err != nil {
-		return err
-	}
-	if seen.Pin != "" && !seen.Empty {
-		return problem.New(problem.KeptConflict, problem.Node(home.Node),
-			"%q on the new %s is not empty, so the old machine's stays in %q on %s",
-			home.Path, home.Node, kept.Path, kept.Node).
-			WithRemedy("empty it to have the old one back, or %s", k.howToGiveUp()).Wait()
-	}
-	if err := k.pass(ctx, gate.ForCopy(&api.Transfer{Spec: k.restoring(home)})); err != nil {
-		return err
-	}
-	k.Status.Next = &home
-	k.Status.Begun++
-	return nil
-}
-
-// restoring is a Copy, so that it passes the gate for as long as it runs, and never overwrites.
-func (k *keeping) restoring(home api.KeptPlace) api.TransferSpec {
-	spec := k.between(*k.Status.Copy, home)
-	spec.Mode = string(transfer.Copy)
-	return spec
 }
 
 // discard has a copy of ours erased.

@@ -2,7 +2,7 @@
 //
 //	Leaving ──> Kept ──> Restoring ──> Home
 //
-// phases.go has those four, carry.go the copy from one place to the next, and erase.go what is done with the
+// phases.go and restore.go have those, carry.go the copy from one place to the next, and erase.go what is done with the
 // copies that are left. nodes.go makes the KeptDirectories, and lifts the taint of a node that has its own back.
 package keptdir
 
@@ -155,6 +155,11 @@ func (k *keeping) save(ctx context.Context, before *api.KeptDirectoryStatus) err
 	}
 	if err := k.live.Status().Update(ctx, k.KeptDirectory); err != nil {
 		return client.IgnoreNotFound(err)
+	}
+	if status.Phase != before.Phase || status.Begun != before.Begun { // their answers are of no more use
+		if err := k.live.DeleteSurveys(ctx, ownerLabel, string(k.UID)); err != nil {
+			return err
+		}
 	}
 	switch {
 	case changed && blocked:

@@ -9,20 +9,12 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/yaml"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/move/scope"
 	"volume-mover/internal/problem"
 	"volume-mover/test/harness"
 )
-
-func parse[T any](t *testing.T, manifest string) *T {
-	t.Helper()
-	object := new(T)
-	harness.Check(t, yaml.UnmarshalStrict([]byte(manifest), object))
-	return object
-}
 
 func reasonOf(p *problem.Problem) problem.Reason {
 	if p == nil {
@@ -34,7 +26,7 @@ func reasonOf(p *problem.Problem) problem.Reason {
 // offlineMove has no clients, and so serves only for decisions.
 func offlineMove(t *testing.T, manifest string) *move {
 	t.Helper()
-	m := &move{Move: &scope.Move{VolumeMove: parse[api.VolumeMove](t, manifest)}}
+	m := &move{Move: &scope.Move{VolumeMove: harness.Parse[*api.VolumeMove](t, manifest)}}
 	m.party = partyOf(m)
 	m.way = wayOf(m)
 	return m
@@ -149,8 +141,8 @@ func TestEventsCarryTheReason(t *testing.T) {
 		{"step: Copy", "step: Copy, reason: Paused, problems: [{reason: Paused, remedy: resume}]", nil},
 	} {
 		var got []string
-		before := parse[api.VolumeMoveStatus](t, "{"+c.before+"}")
-		for _, e := range eventsBetween(before, parse[api.VolumeMove](t, "status: {"+c.after+"}")) {
+		before := harness.Parse[*api.VolumeMoveStatus](t, "{"+c.before+"}")
+		for _, e := range eventsBetween(before, harness.Parse[*api.VolumeMove](t, "status: {"+c.after+"}")) {
 			got = append(got, e.Reason)
 		}
 		if !slices.Equal(got, c.want) {

@@ -13,6 +13,7 @@ import (
 	"volume-mover/internal/move/scope"
 	"volume-mover/internal/oldcopy"
 	"volume-mover/internal/problem"
+	"volume-mover/test/harness"
 )
 
 // movedCluster has the claim data on node b, and its old copy on node a.
@@ -65,7 +66,7 @@ func TestWhatKeepsAnOldCopyFromBeingDeleted(t *testing.T) {
 			c.Claims[0].UID = "another"
 		}, problem.LastCopy},
 	} {
-		cluster := parse[facts.Cluster](t, movedCluster)
+		cluster := harness.Parse[*facts.Cluster](t, movedCluster)
 		c.change(cluster)
 		v := theVolume(cluster)
 		old := oldcopy.Copy{Keeper: v.Move.VolumeMove, Journal: v.MovedVolume, Volume: &cluster.Volumes[1]}
@@ -92,7 +93,7 @@ func TestTheSurvivorIsKnownByItsPinOnlyWhileItIsOfThisMove(t *testing.T) {
 		}, "/v/new", ""},
 		"another claim": {func(c *facts.Cluster) { c.Claims[0].UID = "another" }, "", ""},
 	} {
-		cluster := parse[facts.Cluster](t, movedCluster)
+		cluster := harness.Parse[*facts.Cluster](t, movedCluster)
 		c.change(cluster)
 		place, pin := theVolume(cluster).Survivor(cluster)
 		if place.Dir != c.dir || pin != c.pin || c.dir != "" && place.Node != "b" {
@@ -123,7 +124,7 @@ func TestTheCopyOfAFailedMoveStaysWhileItMayBeTheLast(t *testing.T) {
 		"its volume is gone": {func(c *facts.Cluster) { c.Volumes = nil }, problem.LastCopy},
 		"its node is gone":   {func(c *facts.Cluster) { c.Nodes = c.Nodes[:1] }, problem.LastCopy},
 	} {
-		cluster := parse[facts.Cluster](t, movedCluster)
+		cluster := harness.Parse[*facts.Cluster](t, movedCluster)
 		cluster.Moves[0].Status.Abort = &api.Abort{}
 		theVolume(cluster).OldCopy = ""
 		c.change(cluster)
@@ -145,8 +146,8 @@ func TestWhichCopiesAnUndoneMoveKeeps(t *testing.T) {
 		{"{keepCopy: true}", "{}", true, false},
 		{legacy, "{}", true, true},
 	} {
-		v := scope.Volume{MovedVolume: parse[api.MovedVolume](t, c.journal), Move: offlineMove(t, "{}").Move}
-		if got := mustKeep(parse[api.Abort](t, c.abort), v, c.source, true); got != c.want {
+		v := scope.Volume{MovedVolume: harness.Parse[*api.MovedVolume](t, c.journal), Move: offlineMove(t, "{}").Move}
+		if got := mustKeep(harness.Parse[*api.Abort](t, c.abort), v, c.source, true); got != c.want {
 			t.Errorf("%+v: it is kept: %t", c, got)
 		}
 	}
@@ -162,7 +163,7 @@ func TestAVolumeIsAbandonedOnlyWhileNobodyHasTouchedIt(t *testing.T) {
 		"made Available": {func(pv *corev1.PersistentVolume) { pv.Spec.ClaimRef = nil }, false},
 		"made anew":      {func(pv *corev1.PersistentVolume) { pv.Annotations = nil }, false},
 	} {
-		cluster := parse[facts.Cluster](t, movedCluster)
+		cluster := harness.Parse[*facts.Cluster](t, movedCluster)
 		c.change(&cluster.Volumes[0])
 		if got := leftBy(theVolume(cluster), &cluster.Volumes[0]); got != c.want {
 			t.Errorf("%s: %t", name, got)
@@ -183,7 +184,7 @@ func TestACleanupSaysWhatItCouldNotDelete(t *testing.T) {
 		{"oldCopy: InUse", false, ""},
 		{"targetOccupied: true", true, "holds other data"},
 	} {
-		got := describeUndeleted(parse[api.VolumeMove](t, "status: {volumes: [{"+c.journal+"}]}"), c.source)
+		got := describeUndeleted(harness.Parse[*api.VolumeMove](t, "status: {volumes: [{"+c.journal+"}]}"), c.source)
 		if !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
 			t.Errorf("%+v: %q", c, got)
 		}
@@ -192,10 +193,10 @@ func TestACleanupSaysWhatItCouldNotDelete(t *testing.T) {
 
 func TestACleanupThatWasAskedForBeforeAFailureDeletesNothing(t *testing.T) {
 	const kept = "status: {step: Done, abort: {}, volumes: [{}]}"
-	if m := parse[api.VolumeMove](t, "{spec: {cleanup: true}, "+kept+"}"); !m.AtRest() {
+	if m := harness.Parse[*api.VolumeMove](t, "{spec: {cleanup: true}, "+kept+"}"); !m.AtRest() {
 		t.Error("cleanup, which is for the source of a move that succeeds, frees what a failure has kept")
 	}
-	if m := parse[api.VolumeMove](t, "{spec: {cleanupKept: true}, "+kept+"}"); m.AtRest() {
+	if m := harness.Parse[*api.VolumeMove](t, "{spec: {cleanupKept: true}, "+kept+"}"); m.AtRest() {
 		t.Error("cleanupKept does nothing")
 	}
 }

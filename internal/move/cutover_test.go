@@ -12,6 +12,7 @@ import (
 	"volume-mover/internal/api"
 	"volume-mover/internal/preflight"
 	"volume-mover/internal/problem"
+	"volume-mover/test/harness"
 )
 
 var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -81,7 +82,7 @@ func TestAFenceWithNoDeadlineEndsWithItsNode(t *testing.T) {
 }
 
 func TestObstaclesThatNeedNoDryRun(t *testing.T) {
-	spent := *parse[policyv1.PodDisruptionBudget](t, "{metadata: {name: pdb}, spec: {selector: {}}}")
+	spent := *harness.Parse[*policyv1.PodDisruptionBudget](t, "{metadata: {name: pdb}, spec: {selector: {}}}")
 	roomy := spent
 	roomy.Status.DisruptionsAllowed = 1
 	for name, c := range map[string]struct {
@@ -100,7 +101,7 @@ func TestObstaclesThatNeedNoDryRun(t *testing.T) {
 		"overruled": {"overrule: {disruptionBudgets: true}", "data", podOf("ReplicaSet", "p", "a", ready), spent,
 			""},
 	} {
-		m := parse[api.VolumeMove](t, "{spec: {"+c.spec+"}, status: {volumes: [{claim: data}]}}")
+		m := harness.Parse[*api.VolumeMove](t, "{spec: {"+c.spec+"}, status: {volumes: [{claim: data}]}}")
 		plan := preflight.Plan{Volumes: make([]preflight.Volume, 1), Pods: []corev1.Pod{c.pod}}
 		plan.Volumes[0].Claim = c.claim
 		err := foreseeObstacle(m, plan, []policyv1.PodDisruptionBudget{c.budget})
@@ -142,7 +143,7 @@ func TestPodsGoBackToACordonedSource(t *testing.T) {
 		"cordoned, and away":  {"{spec: {unschedulable: true}}", []corev1.Pod{waiting}, nil, false},
 		"tainted, being away": {"{spec: {taints: [{key: k, effect: NoSchedule}]}}", []corev1.Pod{waiting}, nil, true},
 	} {
-		toBind, settled := planReturn(parse[corev1.Node](t, c.node), c.pods, &api.Fence{Pods: 1})
+		toBind, settled := planReturn(harness.Parse[*corev1.Node](t, c.node), c.pods, &api.Fence{Pods: 1})
 		if !slices.Equal(names(toBind), c.bound) || settled != c.settled {
 			t.Errorf("%s: %v are bound, and settled is %t", name, names(toBind), settled)
 		}
@@ -154,11 +155,11 @@ func TestWhoIsBackAfterTheRebind(t *testing.T) {
 		podOf("ReplicaSet", "back", "b", ready), podOf("ReplicaSet", "starting", "b"), podOf("Job", "job", "b", ready),
 		podOf("ReplicaSet", "elsewhere", "c", ready), podOf("ReplicaSet", "waiting", ""),
 	}
-	local := takeRoll(parse[api.VolumeMove](t, "{spec: {targetNode: b}, status: {volumes: [{}]}}"), pods)
+	local := takeRoll(harness.Parse[*api.VolumeMove](t, "{spec: {targetNode: b}, status: {volumes: [{}]}}"), pods)
 	if !slices.Equal(local.ready, []string{"back"}) || !slices.Equal(names(local.astray), []string{"elsewhere"}) {
 		t.Errorf("on a local volume, %v are ready and %v astray", local.ready, names(local.astray))
 	}
-	toShared := parse[api.VolumeMove](t, "{spec: {targetNode: b}, status: {volumes: [{targetShared: true}]}}")
+	toShared := harness.Parse[*api.VolumeMove](t, "{spec: {targetNode: b}, status: {volumes: [{targetShared: true}]}}")
 	shared := takeRoll(toShared, pods)
 	if len(shared.ready) != 2 || len(shared.astray) != 0 {
 		t.Errorf("on a shared volume, %v are ready and %v astray", shared.ready, names(shared.astray))

@@ -11,6 +11,7 @@ import (
 	"volume-mover/internal/api"
 	"volume-mover/internal/facts"
 	"volume-mover/internal/problem"
+	"volume-mover/test/harness"
 )
 
 // half is a move with some more fields in its spec and its link, and a status. It has journalled the fence 5.
@@ -115,7 +116,7 @@ func TestAHalfThatHasPromisedStaysUntilItIsHeard(t *testing.T) {
 		"it has not, long ago": {"heard: {number: 1}", time.Hour, false},
 		"nobody has written":   {"", 0, false},
 	} {
-		talk := parse[api.Talk](t, "{says: {number: 9, abort: Cancelled}, "+c.talk+"}")
+		talk := harness.Parse[*api.Talk](t, "{says: {number: 9, abort: Cancelled}, "+c.talk+"}")
 		talk.EndedAt = &metav1.Time{Time: ended}
 		if got := unheard(talk, ended.Add(c.after)); got != c.want {
 			t.Errorf("%s: it stays: %t", name, got)
@@ -176,7 +177,7 @@ Moves:
 		"its node is deleted":    func(c *facts.Cluster) { c.Nodes = nil },
 		"it has been made again": func(c *facts.Cluster) { c.Claims[0].UID = "second" },
 	} {
-		cluster := parse[facts.Cluster](t, failedPair)
+		cluster := harness.Parse[*facts.Cluster](t, failedPair)
 		change(cluster)
 		if refusal := senderLacksData(cluster, theVolume(cluster)); (refusal == nil) != (name == "") {
 			t.Errorf("%q: got %v", name, refusal)

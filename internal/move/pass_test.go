@@ -9,6 +9,7 @@ import (
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/problem"
+	"volume-mover/test/harness"
 )
 
 func TestHowAPassStands(t *testing.T) {
@@ -47,7 +48,7 @@ func TestHowAPassStands(t *testing.T) {
 		v := &api.MovedVolume{SourcePin: "s", TargetPin: "t"}
 		v.Size = new(resource.MustParse(cmp.Or(c.size, "1")))
 		var p pass
-		order := parse[api.Transfer](t, "{spec: {round: 2}, status: {"+c.status+"}}")
+		order := harness.Parse[*api.Transfer](t, "{spec: {round: 2}, status: {"+c.status+"}}")
 		failure := p.add(api.VolumeMoveSpec{To: api.Storage{Size: c.size}}, v, order)
 		if reasonOf(failure) != c.failure || p.waits.Reason() != c.waits || p.running != c.running {
 			t.Errorf("%s: the failure is %v, and the pass %+v", name, failure, p)
@@ -76,7 +77,7 @@ func TestARefreshDoesNotHideWhyAMoveWaits(t *testing.T) {
 		if c.trouble != "" {
 			p.await(problem.Problem{Reason: c.trouble})
 		}
-		if got := waitsOfPass(parse[api.VolumeMove](t, "{"+c.move+"}"), p); got.Reason() != c.want {
+		if got := waitsOfPass(harness.Parse[*api.VolumeMove](t, "{"+c.move+"}"), p); got.Reason() != c.want {
 			t.Errorf("%+v: %v", c, got)
 		}
 	}

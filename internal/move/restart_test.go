@@ -10,6 +10,7 @@ import (
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/problem"
+	"volume-mover/test/harness"
 )
 
 func TestHowLongAMoveWaitsForItsWorkload(t *testing.T) {
@@ -37,7 +38,7 @@ func TestHowLongAMoveWaitsForItsWorkload(t *testing.T) {
 		{name: "after the net", status: ran + gaveUp, minutes: 19, back: roll{wanted: 1}, want: workloadAwaited},
 		{name: "long after it", status: ran + gaveUp, minutes: 20, back: roll{wanted: 1}, want: workloadDown},
 	} {
-		m := parse[api.VolumeMove](t,
+		m := harness.Parse[*api.VolumeMove](t,
 			"{spec: {startTimeout: 5m, "+c.spec+`}, status: {committedAt: "2026-01-01T12:00:00Z", `+c.status+"}}")
 		now := noon.Add(time.Duration(c.minutes) * time.Minute)
 		if got := judgeRestart(m, c.back, c.superseded, now); got != c.want {
@@ -58,7 +59,7 @@ func TestAMoveIsOverdueOnlyWhereNothingElseWouldEndItsOutage(t *testing.T) {
 		old + "step: RollBack":                                   false,
 		`since: "2026-01-01T11:56:00Z", fence: {}, step: Rebind`: false,
 	} {
-		m := parse[api.VolumeMove](t, "{spec: {startTimeout: 5m}, status: {"+status+"}}")
+		m := harness.Parse[*api.VolumeMove](t, "{spec: {startTimeout: 5m}, status: {"+status+"}}")
 		if overdue(m, noon) != want {
 			t.Errorf("%s: whether it is overdue should be %t", status, want)
 		}
@@ -76,8 +77,8 @@ func TestOnlyAProcessThatBeganCountsAsAStart(t *testing.T) {
 		"containerStatuses: [{state: {waiting: {}}, lastState: " + began + "}]":               true,
 		"initContainerStatuses: [{state: " + began + "}]":                                     true,
 	} {
-		pods := []corev1.Pod{*parse[corev1.Pod](t, "{spec: {nodeName: b}, status: {"+status+"}}")}
-		move := parse[api.VolumeMove](t, "{spec: {targetNode: b}}")
+		pods := []corev1.Pod{*harness.Parse[*corev1.Pod](t, "{spec: {nodeName: b}, status: {"+status+"}}")}
+		move := harness.Parse[*api.VolumeMove](t, "{spec: {targetNode: b}}")
 		if takeRoll(move, pods).started != want || (firstToRun(pods) != nil) != want {
 			t.Errorf("%s should give %t", status, want)
 		}
@@ -87,7 +88,7 @@ func TestOnlyAProcessThatBeganCountsAsAStart(t *testing.T) {
 func TestAPodThatCameAfterTheFenceIsNoWriter(t *testing.T) {
 	withUID := func(pod *corev1.Pod) { pod.UID = types.UID(pod.Name) }
 	running := func(pod *corev1.Pod) {
-		pod.Status = parse[corev1.Pod](t, "status: {containerStatuses: [{state: {running: {}}}]}").Status
+		pod.Status = harness.Parse[*corev1.Pod](t, "status: {containerStatuses: [{state: {running: {}}}]}").Status
 	}
 	pods := []corev1.Pod{
 		podOf("ReplicaSet", "before", "a", withUID),
@@ -100,7 +101,7 @@ func TestAPodThatCameAfterTheFenceIsNoWriter(t *testing.T) {
 		"writers: {}":               {"breach"},
 		"number: 1":                 {"before", "after", "breach"}, // of a release that listed none
 	} {
-		if got := names(mayWrite(parse[api.Fence](t, fence), pods)); !slices.Equal(got, want) {
+		if got := names(mayWrite(harness.Parse[*api.Fence](t, fence), pods)); !slices.Equal(got, want) {
 			t.Errorf("%s gives %q", fence, got)
 		}
 	}
@@ -114,7 +115,7 @@ func TestOnlyAComparisonThatFindsNothingLetsClaimsGoBack(t *testing.T) {
 		"destination: {round: 1, result: {differenceCount: 1}}": "NewVolumeUsed",
 		"destination: {round: 1, result: {}}":                   "",
 	} {
-		err := judgeComparison(parse[api.Transfer](t, "{spec: {round: 1}, status: {"+status+"}}"), problem.Object{})
+		err := judgeComparison(harness.Parse[*api.Transfer](t, "{spec: {round: 1}, status: {"+status+"}}"), problem.Object{})
 		got := string(problem.In(err).Reason())
 		if problem.IsWait(err) {
 			got = "waits for " + string(problem.Awaited(err).Reason())
@@ -127,7 +128,7 @@ func TestOnlyAComparisonThatFindsNothingLetsClaimsGoBack(t *testing.T) {
 
 func TestOnlyCtimesFromBeforeTheSealSaveAComparison(t *testing.T) {
 	const early, late = `newestChange: "2026-01-01T11:59:59.500000Z"`, `newestChange: "2026-01-01T12:00:00.500000Z"`
-	seal := parse[api.PassResult](t, `verifiedAt: "2026-01-01T12:00:00.100000Z"`)
+	seal := harness.Parse[*api.PassResult](t, `verifiedAt: "2026-01-01T12:00:00.100000Z"`)
 	for seen, want := range map[string]bool{
 		"pin: p, place: {}, " + early:                                    true,
 		"pin: p, place: {}, " + late:                                     false,
@@ -137,7 +138,7 @@ func TestOnlyCtimesFromBeforeTheSealSaveAComparison(t *testing.T) {
 		"pin: p, place: {}":                                              false,
 		`pin: p, place: {}, newestChange: "2026-01-01T12:00:00.000000Z"`: false,
 	} {
-		answer := parse[api.DirectoryAnswer](t, "{"+seen+"}")
+		answer := harness.Parse[*api.DirectoryAnswer](t, "{"+seen+"}")
 		if untouched(answer, "p", seal) != want || untouched(answer, "p", &api.PassResult{}) {
 			t.Errorf("%s should give %t, and nothing without a time of the seal", seen, want)
 		}

@@ -8,20 +8,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/yaml"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/objects"
 	"volume-mover/internal/preflight/workloads"
 	"volume-mover/test/harness"
 )
-
-func parse[T any](t *testing.T, manifest string) *T {
-	t.Helper()
-	object := new(T)
-	harness.Check(t, yaml.UnmarshalStrict([]byte(manifest), object))
-	return object
-}
 
 func TestWhichErrorsAreVerdicts(t *testing.T) {
 	cause := errors.New("cause")
@@ -44,7 +36,7 @@ func TestWhichErrorsAreVerdicts(t *testing.T) {
 
 func TestAQuotaIsJudgedWithoutTheOldPod(t *testing.T) {
 	asking := func(cpu string) *corev1.Pod {
-		return parse[corev1.Pod](t, "spec: {containers: [{resources: {requests: {cpu: "+cpu+"}}}]}")
+		return harness.Parse[*corev1.Pod](t, "spec: {containers: [{resources: {requests: {cpu: "+cpu+"}}}]}")
 	}
 	const scoped = "spec: {scopes: [Terminating]}, "
 	for _, c := range []struct {
@@ -59,7 +51,7 @@ func TestAQuotaIsJudgedWithoutTheOldPod(t *testing.T) {
 		{scoped + "status: {hard: {pods: 1}, used: {pods: 2}}", "1", "other", true},
 		{scoped + "status: {hard: {pods: 1}, used: {pods: 2}}", "1", "q", false},
 	} {
-		quotas := []corev1.ResourceQuota{*parse[corev1.ResourceQuota](t, "{metadata: {name: q}, "+c.quota+"}")}
+		quotas := []corev1.ResourceQuota{*harness.Parse[*corev1.ResourceQuota](t, "{metadata: {name: q}, "+c.quota+"}")}
 		r := workloads.Replacement{Old: asking("1"), New: asking(c.cpu), Revised: true}
 		if fitsInPlace(r, quotas, overQuota+c.named+", requested") != c.fits {
 			t.Errorf("%+v is judged otherwise", c)
@@ -86,7 +78,7 @@ func TestWhatTheKubeletSaysOfAnImage(t *testing.T) {
 		{"phase: Failed, reason: OutOfpods", false, "true 0 1"},
 	} {
 		r := &Rehearsal{Move: &api.VolumeMove{}}
-		settled := r.judgeImages(parse[corev1.Pod](t, "status: {"+c.status+"}"), []image{{private: c.private}})
+		settled := r.judgeImages(harness.Parse[*corev1.Pod](t, "status: {"+c.status+"}"), []image{{private: c.private}})
 		if got := fmt.Sprint(settled, len(r.Problems), len(r.Warnings)); got != c.want {
 			t.Errorf("%+v gives %q, as whether it is settled, its problems and its warnings", c, got)
 		}
@@ -94,7 +86,7 @@ func TestWhatTheKubeletSaysOfAnImage(t *testing.T) {
 }
 
 func TestAPullThatHasOnlyJustFailedIsTriedAgain(t *testing.T) {
-	pod := parse[corev1.Pod](t,
+	pod := harness.Parse[*corev1.Pod](t,
 		"status: {containerStatuses: [{name: image-0, state: {waiting: {reason: ErrImagePull}}}]}")
 	pod.ObjectMeta = objects.Dated(pod.ObjectMeta)
 	if r := (&Rehearsal{Move: &api.VolumeMove{}}); r.judgeImages(pod, []image{{}}) {
@@ -103,7 +95,7 @@ func TestAPullThatHasOnlyJustFailedIsTriedAgain(t *testing.T) {
 }
 
 func TestOnlyWhatAKubeletInsistsOnIsADependency(t *testing.T) {
-	pod := parse[corev1.Pod](t, `
+	pod := harness.Parse[*corev1.Pod](t, `
 spec:
   initContainers: [{envFrom: [{configMapRef: {name: a}}, {secretRef: {name: optional, optional: true}}]}]
   containers:

@@ -81,6 +81,7 @@ spec:
     metadata: {labels: {cluster.x-k8s.io/cluster-name: bed, cluster.x-k8s.io/deployment-name: workers}}
     spec:
       clusterName: bed
+      version: %[2]s
       bootstrap: {dataSecretName: none}
       infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: BedMachineTemplate, name: image-%[1]d}`
 
@@ -152,7 +153,8 @@ func (p *provider) kubectl(args ...string) string {
 // rollOut returns once all three Machines are of an image, and have their nodes.
 func (p *provider) rollOut(image int) {
 	p.t.Helper()
-	p.in.apply(p.t, machinesNamespace, fmt.Sprintf(bedMachines, image))
+	version := harness.Must(core.Discovery().ServerVersion())(p.t).GitVersion
+	p.in.apply(p.t, machinesNamespace, fmt.Sprintf(bedMachines, image, version))
 	for count := 1; count <= 3; count++ {
 		p.await(fmt.Sprint(count, " machines of image ", image), func(machines []bedMachine) bool {
 			others := func(m bedMachine) bool { return m.Spec.Image != image || m.host() == "" }

@@ -100,6 +100,7 @@ func removeDemo(t *testing.T) {
 		forgetNamespace(t, namespace)
 	}
 	kubectl(t, "delete", "namespace", "demo", "staging", "--ignore-not-found")
+	kubectl(t, "delete", "pv", "--all", "--timeout=1m")
 	harness.Check(t, os.RemoveAll("/tmp/demo-files"))
 }
 

@@ -14,25 +14,14 @@ import (
 // neighbours has what test/testbed/neighbours builds.
 const neighbours = "../../bin/neighbours/"
 
-// loadNeighbours gives the nodes the image neighbours:e2e, and returns a
-// second name for it whose tag is the version of its PostgreSQL.
+// loadNeighbours gives the nodes an image, and returns its name. Its tag is the version of its PostgreSQL.
 var loadNeighbours = sync.OnceValues(func() (string, error) {
 	version, err := os.ReadFile(neighbours + "postgres-version")
 	if err != nil {
 		return "", err
 	}
-	if err := hosts.LoadTree("neighbours:e2e", neighbours+"image"); err != nil {
-		return "", err
-	}
-	const repository = "docker.io/library/neighbours:"
-	image := repository + strings.TrimSpace(string(version))
-	for _, node := range hosts.Nodes() {
-		_, err := hosts.Exec(node, "ctr", "-n", "k8s.io", "images", "tag", "--force", repository+"e2e", image)
-		if err != nil {
-			return "", err
-		}
-	}
-	return image, nil
+	image := "neighbours:" + strings.TrimSpace(string(version))
+	return "docker.io/library/" + image, hosts.LoadTree(image, neighbours+"image")
 })
 
 // applyForTest applies objects that are in no test's namespace, and deletes them afterwards.

@@ -251,8 +251,34 @@ func TestGuardedANodeThatIsNotGuardedIsNotHeld(t *testing.T) {
 	if _, err := output(exec.Command("kubectl", "delete", "node", source)); err == nil {
 		t.Fatal("the Node was deleted with live data")
 	}
+	u := startUpgrade(t, source, "--skip-wait-for-delete-timeout=1")
+	u.awaitAnswer("is gone for good, run `kubectl annotate")
 	kubectl(t, "annotate", "node", source, api.AllowDeleteAnnotation+"=true")
-	startUpgrade(t, source, "--skip-wait-for-delete-timeout=1").Wait(patience).Expect(0)
+	u.Wait(patience).Expect(0)
 	replace(t, source)
 	kubectl(t, "delete", "pv", a.volume.Name, "--wait=false")
+}
+
+func TestGuardedKubectlDrainWaitsForHostDataThatItHasEvicted(t *testing.T) {
+	onlyInFull(t)
+	wipesNodes(t)
+	namespace := newNamespace(t)
+	apply(t, namespace, sleeper("hosted", "hostPath: {path: /var/hosted, type: DirectoryOrCreate}"))
+	guardNodes(t, source)
+	u := startUpgrade(t, source, "--disable-eviction", "--force")
+	awaitGuard(t, source, "name the directory", func(s *api.NodeGuardStatus) bool {
+		return strings.Contains(s.Message, `a pod that has left wrote to the host's "/var/hosted"`)
+	})
+	ctl(t, "drain", source, "--cancel").Expect(1).Complains("kubectl uncordon")
+
+	t.Log("An uncordon does not let a kubectl through that only waits for the guard pod to go.")
+	apply(t, namespace, sleeper("hosted", "hostPath: {path: /var/hosted}"))
+	kubectl(t, "uncordon", source)
+	awaitGuarding(t, source)
+	time.Sleep(2 * time.Second) // kubectl looks every second
+	u.expectWaiting()
+
+	kubectl(t, "annotate", "node", source, api.IgnoreHostPathsAnnotation+"=/var/hosted")
+	u.Wait(patience).Expect(0)
+	kubectl(t, "delete", "pod", "hosted", "-n", namespace)
 }

@@ -29,11 +29,11 @@ func awaitCapacity(t *testing.T, node, amount string) {
 func TestExternalProvisionersTopologyAndCapacityAreHeeded(t *testing.T) {
 	onlyInFull(t)
 	awaitAgents(t)
-	harness.Must(loadNeighbours())(t)
+	image := harness.Must(loadNeighbours())(t)
 	setPool(t, source, 200, 200)
 	setPool(t, target, 32, 32)
 	setPool(t, bystander, 100, 100)
-	applyForTest(t, readText(t, "testdata/external-provisioner.yaml"))
+	applyForTest(t, strings.Replace(readText(t, "testdata/external-provisioner.yaml"), "NEIGHBOURS", image, 1))
 	awaitCapacity(t, source, "200Mi")
 	awaitCapacity(t, target, "32Mi")
 	awaitCapacity(t, bystander, "100Mi")

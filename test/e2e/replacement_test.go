@@ -156,7 +156,7 @@ func TestGuardedEveryNodeIsReplacedUnderLoad(t *testing.T) {
 			e.expectWhole(t)
 		}
 	}
-	_ = t.Run("by kubectl drain", byKubectl) && t.Run("by Cluster API, twice", byClusterAPI)
+	_ = t.Run("by kubectl drain", byKubectl) && t.Run("twice by Cluster API", byClusterAPI)
 }
 
 func awaitHooks(t *testing.T, p *provider) {
@@ -211,7 +211,9 @@ func TestGuardedAMachineInAManagementClusterWaitsForItsData(t *testing.T) {
 	a.expectServed(source)
 
 	kubectl(t, "delete", "pdb", "app", "-n", a.namespace)
-	p.await("the machine to be destroyed", func([]bedMachine) bool { return p.off[source] })
+	p.await("the machine to be destroyed", func([]bedMachine) bool {
+		return p.kubectl("get", machine, "--ignore-not-found") == ""
+	})
 	a.expectServed(source, a.expectWhole(2))
 	p.awaitNodes()
 	awaitHooks(t, p)

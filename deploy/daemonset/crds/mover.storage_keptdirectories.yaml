@@ -199,6 +199,10 @@ spec:
                 type: array
               empty:
                 type: boolean
+              halfRestored:
+                description: HalfRestored is the failure of a restore that has left
+                  a part of the data on the new machine.
+                type: string
               home:
                 description: 'Home is the directory itself: on the machine that it
                   leaves, and in the end on the new one.'

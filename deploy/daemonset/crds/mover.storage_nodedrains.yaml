@@ -85,6 +85,14 @@ spec:
                 description: DropACLs leaves out the kinds of ACL that one of the
                   two filesystems lacks.
                 type: boolean
+              hostPaths:
+                description: HostPaths are those that pods of the node wrote to when
+                  it was cordoned. They may have been evicted since.
+                items:
+                  maxLength: 4096
+                  type: string
+                maxItems: 256
+                type: array
               ignoreHostPaths:
                 description: IgnoreHostPaths are host directories that hold nothing
                   that is still needed.

@@ -210,6 +210,11 @@ spec:
             description: NodeGuardStatus is how the guard stands, and what it knows
               of its Node.
             properties:
+              agentKey:
+                description: AgentKey is that of its agent. DiskSince is when a new
+                  Node, or a new key, last showed that it has another disk.
+                format: byte
+                type: string
               conditions:
                 description: Conditions are Ready, which says that all is in place
                   for a drain, and Blocked.
@@ -271,9 +276,18 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              diskSince:
+                format: date-time
+                type: string
               evictors:
                 description: Evictors are the users who have asked for evictions since
                   the node was cordoned.
+                items:
+                  type: string
+                type: array
+              hostPaths:
+                description: HostPaths are the directories that its pods write to.
+                  None is taken off while it is cordoned.
                 items:
                   type: string
                 type: array

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/facts"
@@ -14,13 +13,6 @@ import (
 	"volume-mover/internal/problem"
 	"volume-mover/test/harness"
 )
-
-func parse[T any](t *testing.T, format string, args ...any) *T {
-	t.Helper()
-	value := new(T)
-	harness.Check(t, yaml.UnmarshalStrict(fmt.Appendf(nil, format, args...), value))
-	return value
-}
 
 // says reports whether the problems have these words, or with none whether there are no problems.
 func says(words string, problems ...*problem.Problem) bool {
@@ -30,7 +22,7 @@ func says(words string, problems ...*problem.Problem) bool {
 }
 
 func TestAMoveOutsideTheScopeIsRefusedWithItsPlace(t *testing.T) {
-	move := parse[api.VolumeMove](t, "{metadata: {name: m}, spec: {namespace: db}}")
+	move := harness.Parse[*api.VolumeMove](t, "{metadata: {name: m}, spec: {namespace: db}}")
 	for scope, want := range map[Scope]string{
 		"": "", "db": "", "staging": "m is in namespace db, not in namespace staging",
 	} {
@@ -48,7 +40,7 @@ func TestADrainOfAnotherScopeIsRefusedWithItsCommand(t *testing.T) {
 		{"", "db", "`mover-ctl drain a -n db`"},
 		{"staging", "db", "`mover-ctl drain a -n db`"},
 	} {
-		d := parse[api.NodeDrain](t, "{metadata: {name: a}, spec: {namespace: %q}}", c.its)
+		d := harness.Parsef[*api.NodeDrain](t, "{metadata: {name: a}, spec: {namespace: %q}}", c.its)
 		if got := Scope(c.typed).checkDrain(d); !says(c.want, got) {
 			t.Errorf("%+v gives %v", c, got)
 		}
@@ -74,7 +66,7 @@ func TestWhenACleanupAndACancelEnd(t *testing.T) {
 		{"KeepOldCopy", "{reason: DataInUse}", "False", "Refused", 2, "DataInUse", true, true},
 		{"KeepOldCopy", "{reason: DataInUse}", "False", "Refused", 1, "", false, true},
 	} {
-		m := parse[api.VolumeMove](t, move, c.step, c.problems, c.status, c.reason, c.generation)
+		m := harness.Parsef[*api.VolumeMove](t, move, c.step, c.problems, c.status, c.reason, c.generation)
 		obstacle := CleanupObstacles(m).Reason()
 		if obstacle != c.obstacle || CleanupSettled(m) != c.cleanupEnds || Undone(m) != c.cancelEnds {
 			t.Errorf("%+v gives %q, %v and %v", c, obstacle, CleanupSettled(m), Undone(m))
@@ -83,7 +75,7 @@ func TestWhenACleanupAndACancelEnd(t *testing.T) {
 }
 
 func TestACleanupIsNotAwaitedOnceItsRequestIsGone(t *testing.T) {
-	withdrawn := parse[api.VolumeMove](t, "status: {phase: Succeeded, step: KeepOldCopy}")
+	withdrawn := harness.Parse[*api.VolumeMove](t, "status: {phase: Succeeded, step: KeepOldCopy}")
 	if !CleanupSettled(withdrawn) || CleanupFailure(withdrawn).Reason() != problem.CleanupWithdrawn {
 		t.Errorf("it gives %v", CleanupFailure(withdrawn))
 	}
@@ -110,7 +102,7 @@ Neighbours:
 `
 		copying = "Transfers: [{metadata: {name: %s}, spec: {mode: Copy, destination: {node: b, path: /v/to}}}]"
 	)
-	spec := parse[api.TransferSpec](t, "{source: {node: a, path: /v/from}, destination: {node: b, path: /v/to}}")
+	spec := harness.Parse[*api.TransferSpec](t, "{source: {node: a, path: /v/from}, destination: {node: b, path: /v/to}}")
 	request := gate.ForCopy(&api.Transfer{ObjectMeta: metav1.ObjectMeta{Name: "ours"}, Spec: *spec})
 	for _, c := range []struct {
 		objects string
@@ -126,7 +118,7 @@ Neighbours:
 		{fmt.Sprintf(copying, "ours"), false, ""},
 		{fmt.Sprintf(copying, "theirs"), false, "transfer theirs"},
 	} {
-		cluster := parse[facts.Cluster](t, "%s", nodes+c.objects)
+		cluster := harness.Parsef[*facts.Cluster](t, "%s", nodes+c.objects)
 		asked := gate.Questions(cluster, request)[0]
 		seen := api.DirectoryAnswer{Name: asked.Directories[0].Name, Pin: "1", Empty: c.empty}
 		got := gate.Judge(cluster, request, gate.Answers{asked.Node: {Directories: []api.DirectoryAnswer{seen}}})
@@ -144,7 +136,7 @@ func TestATransferIsSummedUpForItsLatestRound(t *testing.T) {
 		"{spec: {round: 1, paused: true}, status: {source: {round: 1, state: Copying}}}":        "Cancelled Cancelled",
 		"{spec: {round: 1, paused: true}, status: {destination: {round: 1, state: Verified}}}":  "Verified ",
 	} {
-		status := StatusOf(parse[api.Transfer](t, "%s", object))
+		status := StatusOf(harness.Parsef[*api.Transfer](t, "%s", object))
 		if got := string(status.State) + " " + status.Reason; got != want {
 			t.Errorf("%s is %q", object, got)
 		}

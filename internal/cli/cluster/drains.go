@@ -128,6 +128,11 @@ func (c *Client) SignalDrain(ctx context.Context, node string, signal Signal) (*
 		return nil, problem.New(problem.NotDraining, problem.Node(node), "%s is not being drained", node).
 			WithRemedy("if it is still cordoned, run `kubectl uncordon %s`", node)
 	}
+	if signal.Cancel && last.Automatic() {
+		return nil, problem.New(problem.StillGuarded, problem.Guard(node),
+			"the drain of %s has started by itself, and would start again", node).
+			WithRemedy("run `kubectl uncordon %s`; if its Machine is being deleted, it can only be paused", node)
+	}
 	d, err := c.Mover.Drains.Patch(ctx, node, types.MergePatchType, signal.patchOf(last), metav1.PatchOptions{})
 	if err == nil && !signal.heardBy(&d.Spec.Pacing) {
 		return nil, ErrOutdated

@@ -6,26 +6,18 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
 	"volume-mover/internal/facts"
 	"volume-mover/test/harness"
 )
 
-func parse[T any](t *testing.T, manifest string) *T {
-	t.Helper()
-	object := new(T)
-	harness.Check(t, yaml.UnmarshalStrict([]byte(manifest), object))
-	return object
-}
-
 func TestWhatANewClaimTakesOverOfTheOld(t *testing.T) {
-	claim := parse[corev1.PersistentVolumeClaim](t, `
+	claim := harness.Parse[*corev1.PersistentVolumeClaim](t, `
 metadata:
   name: data
   labels: {team: a, argocd.argoproj.io/instance: shop, cnpg.io/cluster: pg}
   annotations: {meta.helm.sh/release-namespace: old, pv.kubernetes.io/bind-completed: "yes", note: kept}`)
-	byHand := parse[corev1.PersistentVolume](t, "spec: {local: {path: /srv/data}}")
+	byHand := harness.Parse[*corev1.PersistentVolume](t, "spec: {local: {path: /srv/data}}")
 	same := likeness(claim, byHand, "new", "data")
 	if !maps.Equal(same.Labels, map[string]string{"team": "a", "cnpg.io/cluster": "pg"}) || same.Path != "/srv/data" ||
 		!maps.Equal(same.Annotations, map[string]string{helmNamespace: "new", "note": "kept"}) {
@@ -58,7 +50,7 @@ func TestNodesAreTriedByTheirRoom(t *testing.T) {
 	for field, items := range manifest {
 		lists += field + ": [" + items + "]\n"
 	}
-	cluster := parse[facts.Cluster](t, lists)
+	cluster := harness.Parse[*facts.Cluster](t, lists)
 	for preferred, want := range map[string][]string{
 		"":         {"large", "middling", "small"},
 		"small":    {"small", "large", "middling"},

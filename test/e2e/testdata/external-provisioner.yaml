@@ -49,7 +49,7 @@ spec:
             - {name: kubelet, mountPath: /var/lib/kubelet, mountPropagation: Bidirectional}
             - {name: disks, mountPath: /var/lib/loop-csi}
         - name: provisioner
-          image: neighbours:e2e
+          image: NEIGHBOURS
           command:
             - /csi-provisioner
             - --csi-address=/sockets/real.test.mover.storage.sock
