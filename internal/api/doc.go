@@ -18,9 +18,10 @@ const (
 	NameLabel = "app.kubernetes.io/name"
 	// AgentName is also that of their DaemonSet.
 	AgentName = "mover-agent"
-	// ControllerName is the value of NameLabel on the controller's pods, and GuardName that on a NodeGuard's.
+	// ControllerName is the value of NameLabel on the controller's pods.
 	ControllerName = "mover-controller"
-	GuardName      = "mover-guard"
+	// GuardName is that on the pods of a NodeGuard.
+	GuardName = "mover-guard"
 	// AgentSelector selects the agents' pods.
 	AgentSelector = NameLabel + "=" + AgentName
 	// DefaultKeepFree is the percentage of a disk that is left free if the kubelet

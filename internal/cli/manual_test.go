@@ -70,13 +70,18 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(file), link[1])
 			}
-			isNamed := func(title []string) bool {
-				return strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-") == link[2]
-			}
 			_, err := os.Stat(target)
-			if err != nil || link[2] != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(pages[target], -1), isNamed) {
+			if err != nil || link[2] != "" && !slices.Contains(anchorsOf(pages[target]), link[2]) {
 				t.Errorf("%s has a link to %s#%s", file, link[1], link[2])
 			}
 		}
 	}
+}
+
+func anchorsOf(page string) (anchors []string) {
+	for _, title := range heading.FindAllStringSubmatch(page, -1) {
+		words := notInAnchor.ReplaceAllString(strings.ToLower(title[1]), "")
+		anchors = append(anchors, strings.ReplaceAll(words, " ", "-"))
+	}
+	return anchors
 }

@@ -134,6 +134,6 @@ func (a *app) showMove(c *cluster.Client, move, partner *api.VolumeMove) error {
 	if !move.Paired() {
 		return show(a, report.Summarise(move), report.Move(move))
 	}
-	both := report.Pair{Move: move, Partner: partner, Places: c.PlacesOf(move), Flags: a.abroad.hint()}
+	both := report.Pair{Move: move, Partner: partner, Places: c.PlacesOf(move), Flags: c.AbroadFlags}
 	return show(a, both.Summarise(), both.String())
 }

@@ -119,7 +119,8 @@ func (a *app) controllerCommand() *cobra.Command {
 	cmd.Flags().StringVar(&options.HTTPAddress, "http", "", "TCP `HOST:PORT` for /healthz, /readyz and /metrics")
 	cmd.Flags().BoolVar(&options.LeaderElect, "leader-elect", true, "act only while no other controller does")
 	cmd.Flags().BoolVar(&options.Hooks, "hooks", false, "run the commands that pods ask for before a cutover")
-	cmd.Flags().BoolVar(&options.OnDrain, "on-drain", false, "hold kubectl drain up until a labelled node's data has left")
+	cmd.Flags().BoolVar(&options.OnDrain, "on-drain", false,
+		"hold kubectl drain up until a labelled node's data has left")
 	cmd.Flags().BoolVar(&options.ClusterAPI, "cluster-api", false, "do the same for the deletion of its Machine")
 	cmd.Flags().StringVar(&options.ManagementSecretDir, "management-secret-dir", "",
 		"`DIR` that holds a kubeconfig for the cluster that has the Machines")

@@ -177,7 +177,7 @@ func (a *app) followLaunch(ctx context.Context, c *cluster.Client, launch cluste
 		remark("%s", line)
 	}
 	if o.detach {
-		return show(a, report.Summarise(move), "Started "+move.Name+report.HowToWatch(move, a.abroad.hint()))
+		return show(a, report.Summarise(move), "Started "+move.Name+report.HowToWatch(move, c.AbroadFlags))
 	}
 	return a.watch(ctx, c, move, endedOrRefused)
 }

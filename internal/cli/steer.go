@@ -120,7 +120,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		if err := c.Steer(ctx, move, requestResume); err != nil {
 			return err
 		}
-		return show(a, report.Summarise(move), "Resumed "+move.Name+report.HowToWatch(move, a.abroad.hint()))
+		return show(a, report.Summarise(move), "Resumed "+move.Name+report.HowToWatch(move, c.AbroadFlags))
 	}
 	paused := func(move *api.VolumeMove) bool { return move.Spec.Paused && underWay(move) }
 	return a.onMove("resume", "Carry on with a move that is paused", paused, run)

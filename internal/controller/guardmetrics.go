@@ -41,7 +41,8 @@ func (c collector) collectGuards(ctx context.Context, metrics chan<- prometheus.
 		metrics <- prometheus.MustNewConstMetric(guardInfo, prometheus.GaugeValue, 1, g.Name, string(g.Status.Phase))
 		lasting(guardBlocked, g.Name, meta.FindStatusCondition(conditions, api.ConditionBlocked), metav1.ConditionTrue)
 		if g.Status.Phase != api.GuardAbsent {
-			lasting(guardUnready, g.Name, meta.FindStatusCondition(conditions, api.ConditionReady), metav1.ConditionFalse)
+			ready := meta.FindStatusCondition(conditions, api.ConditionReady)
+			lasting(guardUnready, g.Name, ready, metav1.ConditionFalse)
 		}
 	}
 	var kept api.KeptDirectoryList

@@ -59,7 +59,7 @@ func obstacle(drain *api.NodeDrain) *problem.Problem {
 	}
 	var writer *problem.Problem
 	for _, remain := range drain.Status.Remains {
-		left := &problem.Problem{Reason: remain.Reason, Object: remain.Object, Detail: remain.What, Remedy: remain.Advice}
+		left := problem.New(remain.Reason, remain.Object, "%s", remain.What).WithRemedy("%s", remain.Advice)
 		switch {
 		case !remain.Live:
 		case remain.Reason != problem.KeptInUse:

@@ -48,7 +48,8 @@ func TestTargets(t *testing.T) {
 			s.claim("z", 1)
 		}, "x>a y2>b z>b |"},
 		{"a driver's capacity is shared out, and outweighs the roots", func(s *scene) {
-			s.Drivers = harness.Parse[[]storagev1.CSIDriver](s, "[{metadata: {name: lvm}, spec: {storageCapacity: true}}]")
+			s.Drivers = harness.Parse[[]storagev1.CSIDriver](s,
+				"[{metadata: {name: lvm}, spec: {storageCapacity: true}}]")
 			s.Classes = harness.Parse[[]storagev1.StorageClass](s,
 				"[{metadata: {name: lvm}, provisioner: lvm, volumeBindingMode: WaitForFirstConsumer}]")
 			for node, size := range map[string]int{"a": 10, "b": 25} {

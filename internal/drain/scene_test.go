@@ -41,7 +41,8 @@ func (s *scene) node(name string, free int64) {
 			" status: {%s, allocatable: {cpu: 1, pods: 110}}}", name, ready))
 	s.Agents = append(s.Agents, harness.Parsef[api.MoverAgent](s,
 		"{metadata: {name: %s}, status: {roots: [{path: /v, freeBytes: %d}]}}", name, free))
-	s.AgentPods = append(s.AgentPods, harness.Parsef[corev1.Pod](s, "{spec: {nodeName: %s}, status: {%s}}", name, ready))
+	s.AgentPods = append(s.AgentPods,
+		harness.Parsef[corev1.Pod](s, "{spec: {nodeName: %s}, status: {%s}}", name, ready))
 }
 
 func (s *scene) volume(name string, bytes int64) *corev1.PersistentVolume {
@@ -132,9 +133,10 @@ func (s *scene) mountHost(spec *corev1.PodSpec, dir string, readOnly bool) {
 
 // deployment has no pod yet, and writes to a host directory, which has so many bytes on the node old.
 func (s *scene) deployment(dir string, bytes int64) *corev1.PodSpec {
-	s.ReplicaSets = append(s.ReplicaSets, harness.Parse[appsv1.ReplicaSet](s, "{metadata: {namespace: ns, name: set, uid: set,"+
-		" ownerReferences: [{kind: Deployment, name: web, uid: web, controller: true}]},"+
-		" spec: {template: {spec: {containers: [{}]}}}}"))
+	s.ReplicaSets = append(s.ReplicaSets, harness.Parse[appsv1.ReplicaSet](s,
+		"{metadata: {namespace: ns, name: set, uid: set,"+
+			" ownerReferences: [{kind: Deployment, name: web, uid: web, controller: true}]},"+
+			" spec: {template: {spec: {containers: [{}]}}}}"))
 	spec := &last(s.ReplicaSets).Spec.Template.Spec
 	s.mountHost(spec, dir, false)
 	s.disk[dir] = bytes

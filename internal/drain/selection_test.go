@@ -31,7 +31,8 @@ func estateScene(t *testing.T) *scene {
 	remote.Spec.Local = nil
 	remote.Spec.NFS = &corev1.NFSVolumeSource{Server: "s", Path: "/"}
 	s.Claims = append(s.Claims,
-		harness.Parse[corev1.PersistentVolumeClaim](s, "{metadata: {namespace: ns, name: unbound}, status: {phase: Pending}}"))
+		harness.Parse[corev1.PersistentVolumeClaim](s,
+			"{metadata: {namespace: ns, name: unbound}, status: {phase: Pending}}"))
 	return s
 }
 

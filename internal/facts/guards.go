@@ -118,7 +118,8 @@ func Writer(pods []corev1.Pod, cronJobs []batchv1.CronJob, node, dir string) *pr
 		job := &cronJobs[i]
 		next := &corev1.Pod{Spec: job.Spec.JobTemplate.Spec.Template.Spec}
 		if !ptr.Deref(job.Spec.Suspend, false) && Writes(next, node, dir) {
-			return problem.New(problem.KeptInUse, problem.Object{Kind: "CronJob", Namespace: job.Namespace, Name: job.Name},
+			object := problem.Object{Kind: "CronJob", Namespace: job.Namespace, Name: job.Name}
+			return problem.New(problem.KeptInUse, object,
 				"the last pass over %q waits for CronJob %s/%s, whose nodeName takes its pods past the cordon",
 				dir, job.Namespace, job.Name).WithRemedy("suspend it, or give it a node selector instead")
 		}

@@ -18,8 +18,8 @@ func TestAListOfDirectoriesIsReadAsPeopleWriteIt(t *testing.T) {
 		return dirs, invalid == nil
 	}
 	for _, list := range []string{
-		"/a,/b c", " /a/ , /b c/\n", "/a /b c", "/a\r\n/b c\r\n", "/a;/b c,", "/a:/b c", `["/a", "/b c"]`, "/b c,/a,/a/d",
-		"- /a\n- /b c\n", "\ufeff/a,\u00a0/b c",
+		"/a,/b c", " /a/ , /b c/\n", "/a /b c", "/a\r\n/b c\r\n", "/a;/b c,", "/a:/b c", `["/a", "/b c"]`,
+		"/b c,/a,/a/d", "- /a\n- /b c\n", "\ufeff/a,\u00a0/b c",
 	} {
 		if dirs, valid := read(list); !valid || !slices.Equal(dirs, []string{"/a", "/b c"}) {
 			t.Errorf("%q is read as %q, and is valid: %t", list, dirs, valid)
@@ -33,7 +33,8 @@ func TestAListOfDirectoriesIsReadAsPeopleWriteIt(t *testing.T) {
 }
 
 func TestACronJobThatNamesTheNodeIsAWriter(t *testing.T) {
-	const spec = "{nodeName: a, volumes: [{name: v, hostPath: {path: /srv/a}}], containers: [{volumeMounts: [{name: v}]}]}"
+	const spec = "{nodeName: a, volumes: [{name: v, hostPath: {path: /srv/a}}]," +
+		" containers: [{volumeMounts: [{name: v}]}]}"
 	jobs := harness.Parsef[[]batchv1.CronJob](t, "[{spec: {jobTemplate: {spec: {template: {spec: %s}}}}}]", spec)
 	if Writer(nil, jobs, "a", "/srv") == nil || Writer(nil, jobs, "b", "/srv") != nil {
 		t.Error("it is not one of its node alone")

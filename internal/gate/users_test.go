@@ -136,7 +136,8 @@ func TestWorkloadsAndTransfersThatUseADirectory(t *testing.T) {
 		{"a cancelled copy", transferOf("mode: Copy, paused: true"), ""},
 		{"a copy that has ended", all(transferOf("mode: Copy"), ended), ""},
 	})
-	expectUsers(t, Place{Node: "b", Dir: "/elsewhere"}, nil, []usersCase{{"reads", transferOf(""), "Active transfer t"}})
+	expectUsers(t, Place{Node: "b", Dir: "/elsewhere"}, nil,
+		[]usersCase{{"reads", transferOf(""), "Active transfer t"}})
 }
 
 func TestUsersByAnotherWay(t *testing.T) {

@@ -80,7 +80,8 @@ func leftDirectories(move *api.VolumeMove) bool {
 
 // hasNewDisk reports whether another machine has taken the name of a move's source since the move began.
 func hasNewDisk(guard *api.NodeGuard, move *api.VolumeMove) bool {
-	return guard != nil && guard.Status.Phase != api.GuardAbsent && move.CreationTimestamp.Before(guard.Status.DiskSince)
+	return guard != nil && guard.Status.Phase != api.GuardAbsent &&
+		move.CreationTimestamp.Before(guard.Status.DiskSince)
 }
 
 func lacksAll(move *api.VolumeMove, answers *api.SurveyStatus) bool {

@@ -102,7 +102,8 @@ func (o *round) remove(object client.Object) write {
 
 func (o *round) setFinalizer(object client.Object, change func(client.Object, string) bool) write {
 	return func(ctx context.Context) error {
-		patch := client.MergeFromWithOptions(object.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
+		before := object.DeepCopyObject().(client.Object)
+		patch := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
 		change(object, finalizer)
 		return client.IgnoreNotFound(o.live.Patch(ctx, object, patch))
 	}

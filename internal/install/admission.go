@@ -50,7 +50,8 @@ func notAdmitted(warnings []corev1.Event) *problem.Problem {
 		"the pods of %s %s are not admitted: %s", owner.Kind, owner.Name, warnings[i].Message).
 		WithRemedy("exempt the namespace %[1]s from that rule, and run this again; on OpenShift, run "+
 			"`oc adm policy add-scc-to-user privileged -n %[1]s -z %[2]s` and "+
-			"`oc adm policy add-scc-to-user nonroot-v2 -n %[1]s -z %[3]s`", api.Namespace, agentName, api.ControllerName)
+			"`oc adm policy add-scc-to-user nonroot-v2 -n %[1]s -z %[3]s`",
+			api.Namespace, agentName, api.ControllerName)
 }
 
 // retryRefusals has Kubernetes try at once to make the pods that were refused. It would wait for up to 16 minutes.

@@ -59,7 +59,7 @@ func (g Guards) files(wanted bool) (names []string) {
 	return names
 }
 
-func (g Guards) fill(pod *corev1.PodSpec) {
+func (g Guards) fillGuards(pod *corev1.PodSpec) {
 	controller := &pod.Containers[0]
 	if isOn(g.OnDrain) {
 		controller.Args = append(controller.Args, onDrainFlag)

@@ -128,7 +128,7 @@ func (s Settings) fillController(template *corev1.PodTemplateSpec) {
 	if controller := &template.Spec.Containers[0]; isOn(s.Hooks) {
 		controller.Args = append(controller.Args, hooksFlag)
 	}
-	s.Guards.fill(&template.Spec)
+	s.fillGuards(&template.Spec)
 }
 
 func (s Settings) fillRole(role *rbacv1.ClusterRole) {

@@ -77,7 +77,8 @@ func Complete(ctx context.Context, core kubernetes.Interface, s Settings) (Setti
 	case !apierrors.IsNotFound(err):
 		return s, err
 	}
-	switch installed, err := core.AppsV1().Deployments(api.Namespace).Get(ctx, api.ControllerName, metav1.GetOptions{}); {
+	deployments := core.AppsV1().Deployments(api.Namespace)
+	switch installed, err := deployments.Get(ctx, api.ControllerName, metav1.GetOptions{}); {
 	case err == nil:
 		s.keepOfController(installed.Spec.Template.Spec)
 	case !apierrors.IsNotFound(err):

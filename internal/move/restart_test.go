@@ -115,7 +115,8 @@ func TestOnlyAComparisonThatFindsNothingLetsClaimsGoBack(t *testing.T) {
 		"destination: {round: 1, result: {differenceCount: 1}}": "NewVolumeUsed",
 		"destination: {round: 1, result: {}}":                   "",
 	} {
-		err := judgeComparison(harness.Parse[*api.Transfer](t, "{spec: {round: 1}, status: {"+status+"}}"), problem.Object{})
+		comparison := harness.Parse[*api.Transfer](t, "{spec: {round: 1}, status: {"+status+"}}")
+		err := judgeComparison(comparison, problem.Object{})
 		got := string(problem.In(err).Reason())
 		if problem.IsWait(err) {
 			got = "waits for " + string(problem.Awaited(err).Reason())

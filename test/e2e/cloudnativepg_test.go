@@ -108,6 +108,9 @@ type operated struct {
 	namespace string
 }
 
+// operatedCluster has its group, since Cluster API has a kind of that name too.
+const operatedCluster = "clusters.postgresql.cnpg.io/pg"
+
 var instances = []string{"pg-1", "pg-2"}
 
 func newOperated(t *testing.T) operated {
@@ -117,11 +120,11 @@ func newOperated(t *testing.T) operated {
 	serveNames(t, db.namespace)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(kubectl(t, "get", "clusters", "-n", db.namespace, "-o", "yaml"))
+			t.Log(kubectl(t, "get", operatedCluster, "-n", db.namespace, "-o", "yaml"))
 			t.Log(kubectl(t, "logs", "-n", db.namespace, "-l", "cnpg.io/cluster", "--prefix", "--ignore-errors"))
 			return
 		}
-		kubectl(t, "delete", "clusters", "pg", "-n", db.namespace, "--cascade=foreground")
+		kubectl(t, "delete", operatedCluster, "-n", db.namespace, "--cascade=foreground")
 		harness.Check(t, removeAllOf(db.namespace))
 	})
 	apply(t, db.namespace, fmt.Sprintf(postgresCluster, image, source))
@@ -137,13 +140,13 @@ func (db operated) read(object, path string) string {
 func (db operated) awaitHealth() {
 	db.t.Helper()
 	eventually(db.t, "the operator to be content", func() bool {
-		state := db.read("clusters/pg", ".status.readyInstances}{.status.phase")
+		state := db.read(operatedCluster, ".status.readyInstances}{.status.phase")
 		ready := db.read("pods", `.items[*].status.conditions[?(@.type=="Ready")].status`)
 		return state == "2Cluster in healthy state" && strings.Count(ready, "True") == 2
 	})
 }
 
-func (db operated) primary() string { return db.read("clusters/pg", ".status.currentPrimary") }
+func (db operated) primary() string { return db.read(operatedCluster, ".status.currentPrimary") }
 
 // expectIntact takes the node of each instance.
 func (db operated) expectIntact(nodes ...string) {
@@ -161,7 +164,7 @@ func (db operated) expectIntact(nodes ...string) {
 			t.Errorf("%s is on %s", pod, node)
 		}
 	}
-	if paused := db.read("clusters/pg", ".metadata.annotations"); strings.Contains(paused, "disabled") {
+	if paused := db.read(operatedCluster, ".metadata.annotations"); strings.Contains(paused, "disabled") {
 		t.Errorf("the operator is still paused: %s", paused)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), patience)

@@ -24,7 +24,8 @@ var writeGuides = flag.Bool("write-guides", false, "put the output of each comma
 var (
 	consoleBlock = regexp.MustCompile("(?s)```console\n(.*?)```")
 	// varying is what differs from run to run: digests, generated names, and figures with their units.
-	varying = regexp.MustCompile(`[0-9a-f]{8}[-0-9a-f]*|-[bcdfghjklmnpqrstvwxz2-9]{5}\b|(\d[\d.,:]*( ?[KMG]?i?B|[mµ]?s|m)?)+`)
+	varying = regexp.MustCompile(
+		`[0-9a-f]{8}[-0-9a-f]*|-[bcdfghjklmnpqrstvwxz2-9]{5}\b|(\d[\d.,:]*( ?[KMG]?i?B|[mµ]?s|m)?)+`)
 )
 
 func shapeOf(line string) string {

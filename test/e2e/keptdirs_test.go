@@ -40,7 +40,8 @@ func (r resident) inPod(script string) (printed string) {
 	r.t.Helper()
 	eventually(r.t, "the resident of "+r.node+" to run", func() bool {
 		var err error
-		printed, err = output(exec.Command("kubectl", "exec", "-n", r.namespace, "deploy/app", "--", "sh", "-c", script))
+		cmd := exec.Command("kubectl", "exec", "-n", r.namespace, "deploy/app", "--", "sh", "-c", script)
+		printed, err = output(cmd)
 		return err == nil
 	})
 	return strings.TrimSpace(printed)
@@ -54,17 +55,16 @@ func (r resident) expectWhole(runs int) {
 	}
 }
 
-func awaitKept(t *testing.T, what string, holds func(*api.KeptDirectoryStatus) bool) (kept api.KeptDirectory) {
+func awaitKept(t *testing.T, what string, holds func(*api.KeptDirectoryStatus) bool) {
 	t.Helper()
 	eventually(t, "the directory to "+what, func() bool {
-		for _, kept = range harness.Must(mover.Kept.List(context.Background(), list))(t).Items {
+		for _, kept := range harness.Must(mover.Kept.List(context.Background(), list))(t).Items {
 			if kept.Spec.Path == keptDir && holds(&kept.Status) {
 				return true
 			}
 		}
 		return false
 	})
-	return kept
 }
 
 func expectNothingKept(t *testing.T) {

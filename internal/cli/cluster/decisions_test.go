@@ -102,7 +102,8 @@ Neighbours:
 `
 		copying = "Transfers: [{metadata: {name: %s}, spec: {mode: Copy, destination: {node: b, path: /v/to}}}]"
 	)
-	spec := harness.Parse[*api.TransferSpec](t, "{source: {node: a, path: /v/from}, destination: {node: b, path: /v/to}}")
+	spec := harness.Parse[*api.TransferSpec](t,
+		"{source: {node: a, path: /v/from}, destination: {node: b, path: /v/to}}")
 	request := gate.ForCopy(&api.Transfer{ObjectMeta: metav1.ObjectMeta{Name: "ours"}, Spec: *spec})
 	for _, c := range []struct {
 		objects string
