@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"volume-mover/internal/api"
 	"volume-mover/internal/facts"
 	"volume-mover/test/harness"
 	"volume-mover/test/workload"
@@ -145,6 +146,7 @@ func TestGuardedEveryNodeIsReplacedUnderLoad(t *testing.T) {
 	}
 	byClusterAPI := func(t *testing.T) {
 		p := newProvider(t, home, func(node string) { e.onBoot(t, node) })
+		kubectl(t, "label", "nodes", "--all", "--overwrite", api.OnDrainLabel+"=MOVE") // for the guide to change
 		followGuide(t, "cluster-api.md")
 		for image := 1; image <= 2; image++ {
 			awaitHooks(t, p)
