@@ -51,7 +51,7 @@ func obstacle(drain *api.NodeDrain) *problem.Problem {
 			continue
 		}
 		stays := problem.New(g.Reason, problem.Claim(g.Namespace, g.Claims[0]),
-			"claim %s/%s cannot leave: %s", g.Namespace, strings.Join(g.Claims, ","), g.Message)
+			"%s cannot leave: %s", g.Namespace+"/"+strings.Join(g.Claims, " and "), g.Message)
 		if g.Stopped && drain.Automatic() {
 			return stays.WithRemedy("to have its pods stopped once more, run `kubectl delete nodedrain %s`", drain.Name)
 		}

@@ -31,7 +31,7 @@ func OfFlux(object metav1.Object) bool {
 // CloudNativePG is that operator's API.
 var CloudNativePG = schema.GroupVersion{Group: "postgresql.cnpg.io", Version: "v1"}
 
-// OfCloudNativePG reports whether a pod or a claim is that of a database's instance.
+// OfCloudNativePG reports whether a pod, a claim or a budget is one of its databases'.
 func OfCloudNativePG(object metav1.Object) bool {
 	owner := metav1.GetControllerOfNoCopy(object)
 	return owner != nil && owner.APIVersion == CloudNativePG.String() && owner.Kind == "Cluster"

@@ -19,7 +19,7 @@ import (
 
 const (
 	// passing is how long a drain that is at work may wait for something before the guard names that.
-	passing = 15 * time.Second
+	passing = time.Minute
 	// maxHostPaths is the most that a drain takes.
 	maxHostPaths = 256
 )
@@ -163,6 +163,16 @@ func (s *situation) awaitRestore() *problem.Problem {
 		"%q is not back on %s yet: %s", kept.Spec.Path, kept.Spec.Node, kept.Status.Message)
 }
 
+// specFor has the field of a NodeGuard that stands for the flag which a refusal may name.
+var specFor = map[problem.Reason]string{
+	problem.NodeNameSet:       "{repin: true}",
+	problem.NodeNotSelected:   "{repin: true}",
+	problem.BudgetTooStrict:   "{overrule: {disruptionBudgets: true}}",
+	problem.UnknownOwner:      "{overrule: {unknownOwners: true}}",
+	problem.BarePod:           "{overrule: {barePods: true}}",
+	problem.OtherArchitecture: "{overrule: {architecture: true}}",
+}
+
 // awaitDrain passes on what the drain waits for, unless that comes and goes with its work.
 func (s *situation) awaitDrain() *problem.Problem {
 	object := problem.Drain(s.name)
@@ -173,16 +183,17 @@ func (s *situation) awaitDrain() *problem.Problem {
 	}
 	atWork := slices.ContainsFunc(status.Groups, api.DrainGroup.Busy) || status.Reason == problem.DrainSurveying ||
 		status.Reason == problem.KeptCopying
-	if status.Reason == "" || atWork && (status.Since == nil || s.now.Sub(status.Since.Time) < passing) {
+	brief := !status.Reason.Chosen() && (status.Since == nil || s.now.Sub(status.Since.Time) < passing)
+	if status.Reason == "" || status.Reason == problem.AwaitingTurn || atWork && brief {
 		if claims, _ := drain.Left(*status); claims > 0 {
 			moving.Detail += fmt.Sprintf(", with %s to go", text.Count(claims, "claim"))
 		}
 		return moving
 	}
 	wait := problem.New(status.Reason, object, "%s", status.Message)
-	blocked := func(g api.DrainGroup) bool { return g.State == api.GroupBlocked || g.State == api.GroupFailed }
-	if !atWork && slices.ContainsFunc(status.Groups, blocked) {
-		return wait.WithRemedy("this drain takes its flags from the spec of NodeGuard %s", s.name)
+	if spec := specFor[status.Reason]; spec != "" && s.drain.Automatic() {
+		return wait.WithRemedy("this drain gets that flag by `kubectl patch nodeguard %s --type=merge -p 'spec: %s'`",
+			s.name, spec)
 	}
 	return wait
 }

@@ -165,6 +165,9 @@ func (o *round) statusFor(s *situation, now standing) *api.NodeGuardStatus {
 		meta.SetStatusCondition(&status.Conditions, objects.Condition(s.guard, kind, holds, string(reason), message))
 	}
 	unready := s.unready(now.phase, o.Options)
+	if len(unready) > 0 && (now.phase == api.Guarding || now.phase == api.GuardIdle) {
+		status.Message = "not ready: " + unready.Error()
+	}
 	set(api.ConditionReady, len(unready) == 0, unready.Reason(), unready.Error())
 	set(api.ConditionBlocked, now.blocked(), now.reason, now.message)
 	return status

@@ -160,7 +160,7 @@ func TestGuardedKubectlDrainSaysWhatItWaitsFor(t *testing.T) {
 
 	t.Log("There is no room anywhere.")
 	u := startUpgrade(t, source)
-	u.awaitAnswer("claim " + a.namespace + "/data cannot leave: there is no node to move to")
+	u.awaitAnswer(a.namespace + "/data cannot leave: there is no node to move to")
 	if said := annotationOf(t, "node/"+source, waitsFor); !strings.Contains(said, "no node to move to") {
 		t.Errorf("the Node says %q", said)
 	}
@@ -171,7 +171,7 @@ func TestGuardedKubectlDrainSaysWhatItWaitsFor(t *testing.T) {
 	t.Log("A budget allows no eviction.")
 	kubectl(t, "uncordon", target, bystander)
 	awaitReason(problem.BudgetTooStrict)
-	u.awaitAnswer("cannot leave: .*budget")
+	u.awaitAnswer("cannot leave: .*budget.*kubectl patch nodeguard .*disruptionBudgets")
 	a.expectServed(source)
 
 	t.Log("The node is uncordoned midway.")

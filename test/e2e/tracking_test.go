@@ -54,6 +54,11 @@ func TestWhatShortensACutover(t *testing.T) {
 		t.Parallel()
 		testTrackedMove(t)
 	})
+	t.Run("so is one to another namespace", func(t *testing.T) {
+		onlyInFull(t)
+		t.Parallel()
+		testTrackedPair(t)
+	})
 	t.Run("an old copy that fails its audit is live data", func(t *testing.T) {
 		t.Parallel()
 		testFailedAudit(t)
@@ -83,6 +88,22 @@ func testTrackedMove(t *testing.T) {
 	a.awaitAudit("NoDifference")
 	a.expectServed(source, target)
 	ctl(t, "transfer", "status", a.namespace).Expect(0).Prints("none was missed", `final pass \d`)
+}
+
+func testTrackedPair(t *testing.T) {
+	a, _ := newTrackedApp(t, "mkfs.ext4")
+	elsewhere := newNamespace(t)
+	a.start("--to-namespace", elsewhere, "--cutover", "manual")
+	a.awaitPhase(api.Ready)
+	ctl(t, "transfer", "cutover", a.namespace).Expect(0)
+	if v := a.awaitAudit("NoDifference").Status.Volumes[0]; !v.Tracked {
+		t.Errorf("the final pass was %+v", v.Result)
+	}
+	apply(t, elsewhere, deployment)
+	moved := *a
+	moved.namespace = elsewhere
+	moved.expectServed(source, target)
+	a.cleanUp()
 }
 
 func testTrackingThroughRestarts(t *testing.T) {

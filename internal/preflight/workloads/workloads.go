@@ -74,11 +74,19 @@ func CheckBudgets(
 			f.Warn("PodDisruptionBudget %s is overruled", budget.Name)
 		default:
 			object := problem.Object{Kind: "PodDisruptionBudget", Namespace: budget.Namespace, Name: budget.Name}
+			safer := saferThanOverruling(budget)
 			f.Refuse(problem.New(problem.BudgetTooStrict, object,
 				"PodDisruptionBudget %s never lets %s be evicted", budget.Name, strings.Join(evicted, " and ")).
-				WithRemedy("relax it, or add --ignore-disruption-budgets, which can cause an outage"))
+				WithRemedy("%s, or add --ignore-disruption-budgets, which can cause an outage", safer))
 		}
 	}
+}
+
+func saferThanOverruling(budget *policyv1.PodDisruptionBudget) string {
+	if facts.OfCloudNativePG(budget) {
+		return "have CloudNativePG switch over, as it does once the node is cordoned and a replica is elsewhere"
+	}
+	return "relax it"
 }
 
 // evictedUnder names the pods whose eviction a budget has a say in.
