@@ -41,7 +41,7 @@ type situation struct {
 	agentAway   bool
 	mayHaveData bool
 	hostPaths   []string
-	// refusal is why the last write for this guard has failed, or "".
+	// refusal is why the guard pod could not be created, or "".
 	refusal string
 	// restoring is a kept directory that some new node has yet to get back.
 	restoring *api.KeptDirectory

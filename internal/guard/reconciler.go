@@ -54,7 +54,7 @@ type reconciler struct {
 	Options
 	live, cached objects.Client
 	log          *slog.Logger
-	// refusals have what the API server has last said against a guard's pods. There is one worker, and so no lock.
+	// refusals have what the API server has said against a guard's pods. There is one worker, and so no lock.
 	refusals map[string]string
 }
 

@@ -88,7 +88,10 @@ func testPostgreSQLByEachPath(t *testing.T, away *site) {
 	clients.Go(func() { db.Use(ctx) })
 	expectIntact := func(s *site) {
 		t.Helper()
-		s.kubectl(t, "wait", "pod/pg-0", "-n", namespace, "--for=create", "--for=condition=Ready", "--timeout=3m")
+		eventually(t, "the database's pod", func() bool {
+			return s.kubectl(t, "get", "pod/pg-0", "-n", namespace, "--ignore-not-found") != ""
+		})
+		s.kubectl(t, "wait", "pod/pg-0", "-n", namespace, "--for=condition=Ready", "--timeout=3m")
 		harness.Must(db.Gap(ctx))(t)
 		harness.Check(t, db.CheckCommits(ctx))
 		harness.Check(t, db.Tool(ctx, "pg_amcheck", "--install-missing", "--heapallindexed"))

@@ -75,7 +75,9 @@ func SetOutcome(set *api.MoveSet) string {
 		return nothingToMove
 	}
 	outcome := claimsAfter(groups, "").String()
-	if set.Status.Phase != api.Cancelled {
+	if set.Status.Phase == api.Cancelled {
+		outcome += "Cancelled " + set.Name + ".\n"
+	} else {
 		outcome += groupsLeft(groups) + notesOf(set)
 	}
 	moved := slices.DeleteFunc(slices.Clone(groups), func(g api.DrainGroup) bool { return g.State != api.GroupMoved })
