@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"volume-mover/internal/api"
 	"volume-mover/test/harness"
@@ -23,6 +24,8 @@ var writeGuides = flag.Bool("write-guides", false, "put the output of each comma
 
 var (
 	consoleBlock = regexp.MustCompile("(?s)```console\n(.*?)```")
+	// onlyLooks is a command that may be quicker than the cluster, and can be typed again.
+	onlyLooks = regexp.MustCompile(`^(mover-ctl volumes|mover-ctl transfer list|kubectl get|kubectl -n demo exec) ?`)
 	// varying is what differs from run to run: digests, generated names, and figures with their units.
 	varying = regexp.MustCompile(
 		`[0-9a-f]{8}[-0-9a-f]*|-[bcdfghjklmnpqrstvwxz2-9]{5}\b|(\d[\d.,:]*( ?[KMG]?i?B|[mµ]?s|m)?)+`)
@@ -45,7 +48,13 @@ func followGuide(t *testing.T, name string, environment ...string) {
 			if *writeGuides && shown == "" {
 				shown = strings.TrimRight(printed, "\n")
 			}
-			expectShown(t, command, shown, printed)
+			for try := 1; try < 5 && onlyLooks.MatchString(command) && lineMissing(shown, printed) != ""; try++ {
+				time.Sleep(time.Second)
+				printed = runAsTyped(t, command, environment)
+			}
+			if line := lineMissing(shown, printed); line != "" {
+				t.Errorf("%s does not print\n%s\nbut\n%s", command, line, printed)
+			}
 			steps[i] = strings.TrimSuffix("$ "+command+"\n"+shown, "\n")
 			commands++
 		}
@@ -74,18 +83,18 @@ func runAsTyped(t *testing.T, command string, environment []string) string {
 	return string(printed)
 }
 
-func expectShown(t *testing.T, command, shown, printed string) {
-	t.Helper()
+// lineMissing is the first that is shown and was not printed, or "".
+func lineMissing(shown, printed string) string {
 	var shapes []string
 	for line := range strings.Lines(printed) {
 		shapes = append(shapes, shapeOf(line))
 	}
 	for line := range strings.Lines(shown) {
 		if shape := shapeOf(line); shape != "..." && !slices.Contains(shapes, shape) {
-			t.Errorf("%s does not print\n%s\nbut\n%s", command, line, printed)
-			return
+			return line
 		}
 	}
+	return ""
 }
 
 func startDemo(t *testing.T) {

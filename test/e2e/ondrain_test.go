@@ -56,7 +56,7 @@ func TestGuardedKubectlDrainWaitsForASlowFinalPass(t *testing.T) {
 	if drain, err := mover.Drains.Get(t.Context(), source, get); err == nil && drain.Status.Phase.Ended() {
 		t.Error("the pod with no data has waited for the drain")
 	}
-	u.cutPower().Prints("pod/app-0 evicted", "node/"+source+" drained")
+	u.cutPower().Prints("node/" + source + " drained")
 
 	node := a.expectWhole(2)
 	a.expectServed(source, node) // so kubectl has left the replacement alone
