@@ -10,10 +10,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -84,11 +82,9 @@ func hasStorage(object client.Object) bool {
 	return isPod && len(facts.ClaimsOf(pod))+len(facts.HostMounts(pod)) > 0
 }
 
-type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
-
 // lookSoon has any event lead to a look at each sequence of a kind that it could concern.
 func (r *reconciler) lookSoon(kind string) handler.Funcs {
-	add := func(ctx context.Context, q queue) {
+	add := func(ctx context.Context, _ client.Object, q objects.Queue) {
 		all, _ := sequencesIn(ctx, r.cached) // the poll makes up for an error
 		for _, one := range all {
 			drain, isDrain := one.Object.(*api.NodeDrain)
@@ -97,11 +93,7 @@ func (r *reconciler) lookSoon(kind string) handler.Funcs {
 			}
 		}
 	}
-	return handler.Funcs{
-		CreateFunc: func(ctx context.Context, _ event.CreateEvent, q queue) { add(ctx, q) },
-		UpdateFunc: func(ctx context.Context, _ event.UpdateEvent, q queue) { add(ctx, q) },
-		DeleteFunc: func(ctx context.Context, _ event.DeleteEvent, q queue) { add(ctx, q) },
-	}
+	return objects.OnChange(add)
 }
 
 // draining is one NodeDrain during one reconcile.

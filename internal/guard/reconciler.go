@@ -17,10 +17,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -82,13 +80,9 @@ func Register(mgr manager.Manager, live client.Client, options Options, log *slo
 
 // roundSoon has any event lead to a round over all the guards, which share one reading of the cluster.
 func roundSoon() handler.Funcs {
-	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
-	add := func(q queue) { q.AddAfter(reconcile.Request{}, gathering) }
-	return handler.Funcs{
-		CreateFunc: func(_ context.Context, _ event.CreateEvent, q queue) { add(q) },
-		UpdateFunc: func(_ context.Context, _ event.UpdateEvent, q queue) { add(q) },
-		DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { add(q) },
-	}
+	return objects.OnChange(func(_ context.Context, _ client.Object, q objects.Queue) {
+		q.AddAfter(reconcile.Request{}, gathering)
+	})
 }
 
 // survey is a reading of the whole cluster.

@@ -5,11 +5,9 @@ import (
 	"log/slog"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -98,10 +96,8 @@ func priorityOf(m *api.VolumeMove) int {
 	return 0
 }
 
-type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
-
 func wakeConcerned(cache client.Reader) handler.Funcs {
-	wake := func(ctx context.Context, object client.Object, q queue) {
+	wake := func(ctx context.Context, object client.Object, q objects.Queue) {
 		for _, key := range keysOf(object) {
 			var moves api.VolumeMoveList
 			// If this fails, the poll makes up for it.
@@ -111,14 +107,10 @@ func wakeConcerned(cache client.Reader) handler.Funcs {
 			}
 		}
 	}
-	return handler.Funcs{
-		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { wake(ctx, e.Object, q) },
-		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) { wake(ctx, e.ObjectNew, q) },
-		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { wake(ctx, e.Object, q) },
-	}
+	return objects.OnChange(wake)
 }
 
-func enqueue(q queue, m *api.VolumeMove) {
+func enqueue(q objects.Queue, m *api.VolumeMove) {
 	request := reconcile.Request{NamespacedName: client.ObjectKeyFromObject(m)}
 	if ordered, ok := q.(priorityqueue.PriorityQueue[reconcile.Request]); ok {
 		ordered.AddWithOpts(priorityqueue.AddOpts{Priority: new(priorityOf(m))}, request)

@@ -129,7 +129,7 @@ func newOperated(t *testing.T) operated {
 	})
 	apply(t, db.namespace, fmt.Sprintf(postgresCluster, image, source))
 	db.awaitHealth()
-	db.Database = loadDatabase(t, db.namespace, "clients")
+	db.Database = loadDatabase(t, db.namespace, "clients", 2, bystander, target, source)
 	return db
 }
 

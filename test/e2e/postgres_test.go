@@ -32,11 +32,21 @@ func addressOf(t *testing.T, node string) string {
 func newDatabase(t *testing.T) database {
 	t.Helper()
 	a := deploy(t, newNamespace(t), "data-pg-0", workload.ClaimOn(source, "data-pg-0")+workload.Postgres("pg"))
-	port := harness.Must(core.CoreV1().Services(a.namespace).Get(t.Context(), "pg", get))(t).Spec.Ports[0].NodePort
-	db := database{a, workload.At(fmt.Sprintf("%s:%d", addressOf(t, bystander), port))}
+	return database{a, loadDatabase(t, a.namespace, "pg", 10, bystander)}
+}
+
+// loadDatabase fills one to a scale, and starts clients that reach its Service through the first node that is up.
+func loadDatabase(t *testing.T, namespace, service string, scale int, nodes ...string) *workload.Database {
+	t.Helper()
+	port := harness.Must(core.CoreV1().Services(namespace).Get(t.Context(), service, get))(t).Spec.Ports[0].NodePort
+	var addresses []string
+	for _, node := range nodes {
+		addresses = append(addresses, fmt.Sprintf("%s:%d", addressOf(t, node), port))
+	}
+	db := workload.At(strings.Join(addresses, ","))
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	harness.Check(t, db.Fill(ctx, 10))
+	harness.Check(t, db.Fill(ctx, scale))
 	var clients sync.WaitGroup
 	t.Cleanup(clients.Wait)
 	clients.Go(func() { db.Use(t.Context()) })

@@ -4,10 +4,8 @@ package e2e
 
 import (
 	"context"
-	"fmt"
 	"net/url"
 	"strings"
-	"sync"
 	"testing"
 
 	"volume-mover/internal/api"
@@ -58,25 +56,8 @@ func newEstate(t *testing.T) *estate {
 		e.residents = append(e.residents, newResident(t, node))
 	}
 	e.operated = newOperated(t)
-	e.postgres = loadDatabase(t, e.namespace, "pg")
+	e.postgres = loadDatabase(t, e.namespace, "pg", 2, bystander, target, source)
 	return e
-}
-
-// loadDatabase has clients that reach a Service through whichever node is up.
-func loadDatabase(t *testing.T, namespace, service string) *workload.Database {
-	port := harness.Must(core.CoreV1().Services(namespace).Get(t.Context(), service, get))(t).Spec.Ports[0].NodePort
-	var addresses []string
-	for _, node := range []string{bystander, target, source} {
-		addresses = append(addresses, fmt.Sprintf("%s:%d", addressOf(t, node), port))
-	}
-	db := workload.At(strings.Join(addresses, ","))
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	harness.Check(t, db.Fill(ctx, 2))
-	var clients sync.WaitGroup
-	t.Cleanup(clients.Wait)
-	clients.Go(func() { db.Use(t.Context()) })
-	return db
 }
 
 // onBoot gives a new machine what the others have.
