@@ -186,7 +186,7 @@ func (a *Agent) checkAlone(order Order) error {
 	if err := order.validate(); err != nil {
 		return err
 	}
-	if _, err := a.checkDir(order.Dir); err != nil {
+	if _, err := a.checkDir(order.Dir, order.Lent); err != nil {
 		return err
 	}
 	if j := a.job(order.ID); j != nil && !j.snapshot().Order.sameDirectory(order) {
@@ -197,7 +197,8 @@ func (a *Agent) checkAlone(order Order) error {
 
 // Submit starts a transfer, or updates it. An order for the current round
 // changes the peer, the pins, the limits and a mount's path, and until the ends
-// have met also Overwrite, Devices and DropACLs. One for an earlier round changes nothing.
+// have met also Overwrite, Devices, DropACLs and AllowOtherSectorSize.
+// One for an earlier round changes nothing.
 func (a *Agent) Submit(ctx context.Context, order Order) error {
 	if err := a.lock(ctx, order.ID); err != nil {
 		return err

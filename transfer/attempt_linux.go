@@ -41,7 +41,7 @@ var (
 )
 
 func (j *job) beginAttempt(s *session, order Order) (*attempt, error) {
-	location, err := j.agent.locate(order.Dir)
+	location, err := j.agent.checkDir(order.Dir, order.Lent)
 	location.Depth = order.Depth
 	if err != nil {
 		return nil, err

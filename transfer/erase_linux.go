@@ -12,9 +12,9 @@ import (
 
 // Erasure is an order to delete a directory and all in it.
 type Erasure struct {
-	// Dir and Mounted are as in an [Order].
-	Dir     string
-	Mounted bool
+	// Dir, Mounted and Lent are as in an [Order]. A device is wiped: all of it then reads as zeros.
+	Dir           string
+	Mounted, Lent bool
 	// Pin, from a [Status], is the identity that the directory must still have.
 	Pin string
 	// KeepDirectory leaves the directory itself. KeepMount does so if it is the top of a mount,
@@ -38,7 +38,7 @@ func (a *Agent) Empty(dir, pin string) error {
 // Delete carries out an erasure, and stops early if ctx ends. It deletes nothing while a
 // transfer uses the directory, anything is mounted below it, or it is mounted elsewhere.
 func (a *Agent) Delete(ctx context.Context, erasure Erasure) error {
-	location, err := a.checkDir(erasure.Dir)
+	location, err := a.checkDir(erasure.Dir, erasure.Lent)
 	if err != nil {
 		return err
 	}
@@ -47,6 +47,9 @@ func (a *Agent) Delete(ctx context.Context, erasure Erasure) error {
 		stop := startWatchdog(location.Watch, a.group.limits.patience, erasure.heed)
 		defer stop()
 		location.NoteDevice()
+	}
+	if location.IsDevice() {
+		return a.wipe(ctx, location, erasure)
 	}
 	found, err := inspect(location, erasure.Mounted)
 	switch {
@@ -73,7 +76,9 @@ func (a *Agent) Delete(ctx context.Context, erasure Erasure) error {
 	if err := checkUnmounted(location, mounts); err != nil {
 		return err
 	}
-	release, err := a.group.reserveToErase(erasure, mounts)
+	position := mounts.Position(erasure.Dir)
+	isAlias := func(dir string) bool { return position.Overlaps(mounts.Position(dir)) }
+	release, err := a.group.reserveToErase(erasure, isAlias)
 	if err != nil {
 		return err
 	}

@@ -134,15 +134,14 @@ func (g *group) reserve(order Order) (release func(), err error) {
 }
 
 // reserveToErase keeps transfers out of a directory, provided that none uses it under any name.
-func (g *group) reserveToErase(erasure Erasure, mounts *tree.Mounts) (release func(), err error) {
+func (g *group) reserveToErase(erasure Erasure, isAlias func(dir string) bool) (release func(), err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	position := mounts.Position(erasure.Dir)
 	for _, other := range g.uses() {
 		if !other.underWay && !other.open && !other.betweenRounds {
 			continue
 		}
-		if paths.Overlap(erasure.Dir, other.order.Dir) || position.Overlaps(mounts.Position(other.order.Dir)) {
+		if paths.Overlap(erasure.Dir, other.order.Dir) || isAlias(other.order.Dir) {
 			return nil, inUse(other.order)
 		}
 	}

@@ -41,9 +41,11 @@ const (
 	canBranch capability = "Branches"
 	// canExpandS2 is that an end takes messages that are compressed with S2.
 	canExpandS2 capability = "S2"
+	// canTakeRaw is that a destination understands the Shape of an opening.
+	canTakeRaw capability = "Raw"
 )
 
-var capabilities = []capability{canQueue, canPatch, canBranch, canExpandS2}
+var capabilities = []capability{canQueue, canPatch, canBranch, canExpandS2, canTakeRaw}
 
 type verb string
 

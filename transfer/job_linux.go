@@ -258,6 +258,7 @@ func (r *record) take(order Order) {
 		r.Order.Overwrite = order.Overwrite
 		r.Order.Devices = order.Devices
 		r.Order.DropACLs = order.DropACLs
+		r.Order.AllowOtherSectorSize = order.AllowOtherSectorSize
 	}
 }
 

@@ -45,11 +45,14 @@ type Order struct {
 	// ID names the transfer: up to 128 letters, digits, dots and dashes, starting with a letter or digit.
 	ID   string
 	Role Role
-	// Dir is an absolute path at or below one of the agent's roots.
+	// Dir is an absolute path at or below one of the agent's roots. A root that is a block device is copied
+	// to another, or to or from an image in a regular file.
 	Dir string
 	// Mounted says that Dir is where a volume is mounted. While nothing is, the
 	// transfer waits. A later order may name another mount of the same volume.
 	Mounted bool
+	// Lent says that Dir names a block device that [Config.Lender] opens. With Mounted, that name may change.
+	Lent bool `cbor:",omitempty"`
 	// Depth, with Mounted, says that Dir lies so many levels below where the volume is mounted.
 	Depth int `cbor:",omitempty"`
 	Peer  Peer
@@ -73,6 +76,10 @@ type Order struct {
 	// DropOwners is for an end that is not root. It leaves out owners, setuid and setgid, and the attributes that
 	// only root can set. Both ends need it, and one that does not know it fails to verify.
 	DropOwners bool `cbor:",omitempty"`
+	// AllowOtherSectorSize, in the destination's order, takes a device with other logical sectors than the source's.
+	AllowOtherSectorSize bool `cbor:",omitempty"`
+	// AllowSmaller takes one that is smaller, for as long as the source has only zeros past its end.
+	AllowSmaller bool `cbor:",omitempty"`
 	// Track lets [Live] and [Final] passes read only what a write tracker names, if the agent has
 	// [Config.TrackWrites]. A result that is Tracked stands on that tracker, until [Agent.Recheck] bears it out.
 	Track bool `cbor:",omitempty"`
@@ -138,6 +145,7 @@ func (o Order) forPeer() Order {
 	peer := o
 	peer.Dir = o.Peer.Dir
 	peer.Mounted = false
+	peer.Lent = false
 	peer.Depth = 0
 	peer.Peer = Peer{Dir: o.Dir}
 	peer.Role = Source

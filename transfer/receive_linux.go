@@ -83,7 +83,9 @@ func (a *attempt) receive(ctx context.Context, open *opening) (*Result, error) {
 	omit := tree.Agree(traits, open.Traits, open.DropACLs).Omit
 	omit.Owners = r.Order.DropOwners
 	root.Omit(omit)
-	if err := sendControl(conn, control{Pins: a.snapshot().Pins, Place: root.place, Traits: &traits}); err != nil {
+	root.padTo(open.Shape, r.Order)
+	answer := control{Pins: a.snapshot().Pins, Place: root.place, Traits: &traits, Shape: root.shape}
+	if err := sendControl(conn, answer); err != nil {
 		return nil, err
 	}
 	tracking, _ := a.track() // without it, the survey only takes longer
@@ -146,32 +148,11 @@ func acceptResult(order Order, m *wire.Message, verified string) (*Result, error
 
 // claim opens the destination, provided that this transfer may write to it.
 func (a *attempt) claim(r record, open *opening) (*root, error) {
-	found, err := inspect(a.location, r.Order.Mounted)
-	if errors.Is(err, syscall.ENOTDIR) || errors.Is(err, tree.ErrSymlink) {
-		return nil, fault.New(fault.Invalid, "destination: %v; choose a directory", err)
+	take := a.claimDirectory
+	if open.Shape != nil {
+		take = a.claimRaw
 	}
-	if err != nil {
-		return nil, err
-	}
-	if r.Order.Mode == Compare && found.identity == "" {
-		return nil, fault.New(fault.Invalid, "the destination %s does not exist; check the path",
-			tree.Quote(r.Order.Dir))
-	}
-	fresh := false
-	if r.Order.writes() {
-		if fresh, err = mayWrite(r, open, found); err != nil {
-			return nil, err
-		}
-		if err := checkNoMountInside(a.location); err != nil {
-			return nil, err
-		}
-	}
-	if fresh {
-		if err := a.takeOver(a.location); err != nil {
-			return nil, err
-		}
-	}
-	root, err := openRoot(a.location, r.Order.Mounted)
+	root, err := take(r, open)
 	if err != nil {
 		return nil, err
 	}
@@ -187,6 +168,48 @@ func (a *attempt) claim(r record, open *opening) (*root, error) {
 		return nil, err
 	}
 	return root, nil
+}
+
+func missingDestination(order Order) error {
+	return fault.New(fault.Invalid, "the destination %s does not exist; check the path", tree.Quote(order.Dir))
+}
+
+func (a *attempt) claimDirectory(r record, open *opening) (*root, error) {
+	if a.location.IsDevice() {
+		return nil, fault.New(fault.Invalid,
+			"the source is a directory, and the destination %s is a block device; choose a directory",
+			tree.Quote(r.Order.Dir))
+	}
+	found, err := inspect(a.location, r.Order.Mounted)
+	if errors.Is(err, syscall.ENOTDIR) || errors.Is(err, tree.ErrSymlink) {
+		return nil, fault.New(fault.Invalid, "destination: %v; choose a directory", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if r.Order.Mode == Compare && found.identity == "" {
+		return nil, missingDestination(r.Order)
+	}
+	fresh := false
+	if r.Order.writes() {
+		if fresh, err = mayWrite(r, open, found); err != nil {
+			return nil, err
+		}
+		if err := checkNoMountInside(a.location); err != nil {
+			return nil, err
+		}
+	}
+	if fresh {
+		if err := a.takeOver(a.location); err != nil {
+			return nil, err
+		}
+		made, err := a.location.Create()
+		if err != nil {
+			return nil, err
+		}
+		made.Close()
+	}
+	return openRoot(a.location, r.Order.Mounted)
 }
 
 // checkNoMountInside keeps a pass from changing what is mounted in the destination. The pass would find a
@@ -231,8 +254,14 @@ func mayWrite(r record, open *opening, found inspection) (fresh bool, err error)
 			"the destination %s was removed or replaced; if its disk is unmounted, mount it and try again", dir)
 	case found.empty:
 		return true, nil
+	case found.holds != "":
+		return false, fault.New(fault.NotEmpty,
+			"the destination %s is not blank: it has %s; choose another device, or give --overwrite", dir, found.holds)
 	}
 	remedy := "choose an empty directory, or replace the data with --overwrite"
+	if open.Shape != nil {
+		remedy = "choose a new file, or replace it with --overwrite"
+	}
 	if r.Order.Mode != Copy {
 		remedy = "move that data away, and try again"
 	}
@@ -249,12 +278,5 @@ func (j *job) takeOver(location tree.Location) error {
 			}
 		}
 	}
-	if err := manifest.Clear(j.store()); err != nil {
-		return err
-	}
-	dir, err := location.Create()
-	if err == nil {
-		dir.Close()
-	}
-	return err
+	return manifest.Clear(j.store())
 }

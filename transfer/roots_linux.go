@@ -12,9 +12,12 @@ import (
 )
 
 // checkDir is the check of every order's directory, whether to read, to write or to erase. It touches no disk.
-func (a *Agent) checkDir(dir string) (tree.Location, error) {
+func (a *Agent) checkDir(dir string, lent bool) (tree.Location, error) {
 	if !path.IsAbs(dir) || path.Clean(dir) != dir || strings.ContainsRune(dir, 0) {
 		return tree.Location{}, fault.New(fault.Invalid, "%s is not a clean, absolute path", tree.Quote(dir))
+	}
+	if lent {
+		return a.locateLoan(dir)
 	}
 	return a.locate(dir)
 }
@@ -47,6 +50,7 @@ type root struct {
 	location tree.Location
 	identity string
 	place    tree.Place
+	shape    *tree.Shape // nil for a directory
 }
 
 // openOrdered opens an order's directory. Where a volume should be mounted and is
@@ -55,11 +59,7 @@ func openOrdered(location tree.Location, mounted bool) (*tree.Dir, error) {
 	if !mounted {
 		return location.Open()
 	}
-	top := location
-	for range location.Depth {
-		top.Dir = path.Dir(top.Dir)
-	}
-	dir, err := openMount(top)
+	dir, err := openVolumeOf(location)
 	if err != nil || location.Depth == 0 {
 		return dir, err
 	}
@@ -67,7 +67,11 @@ func openOrdered(location tree.Location, mounted bool) (*tree.Dir, error) {
 	return location.Open()
 }
 
-func openMount(location tree.Location) (*tree.Dir, error) {
+// openVolumeOf opens the mount that a location lies in.
+func openVolumeOf(location tree.Location) (*tree.Dir, error) {
+	for range location.Depth {
+		location.Dir = path.Dir(location.Dir)
+	}
 	dir, err := location.Open()
 	switch {
 	case err == nil && dir.IsMount():
@@ -98,7 +102,7 @@ func openRoot(location tree.Location, mounted bool) (_ *root, err error) {
 
 // intact fails if the path leads somewhere else than when it was opened.
 func (r *root) intact() error {
-	identity, err := identify(r.location)
+	identity, err := r.identifyAgain()
 	if tree.Vanished(err) || err == nil && identity != r.identity {
 		return fault.New(fault.Replaced,
 			"%s was removed, replaced or unmounted during the copy; put it back, and try again",
@@ -107,8 +111,12 @@ func (r *root) intact() error {
 	return err
 }
 
-func identify(location tree.Location) (string, error) {
-	dir, err := location.Open()
+func (r *root) identifyAgain() (string, error) {
+	open := r.location.Open
+	if r.IsRaw() {
+		open = func() (*tree.Dir, error) { return r.location.OpenRaw(false) }
+	}
+	dir, err := open()
 	if err != nil {
 		return "", err
 	}
@@ -122,6 +130,7 @@ type inspection struct {
 	identity string // "" if it does not exist
 	empty    bool
 	mount    bool
+	holds    string // why a device is not blank
 }
 
 func inspect(location tree.Location, mounted bool) (found inspection, err error) {

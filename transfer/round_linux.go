@@ -18,6 +18,7 @@ type control struct {
 	Pins   Pins
 	Place  tree.Place   // of the destination
 	Traits *tree.Traits // of the destination; the first release states none
+	Shape  *tree.Shape  `cbor:",omitempty"` // of a destination that is a device or an image
 	Result *Result
 }
 
@@ -33,6 +34,8 @@ type opening struct {
 	// Traits are the source's. The first release states none.
 	Traits   *tree.Traits
 	DropACLs bool
+	// Shape is set if the source is a device or an image.
+	Shape *tree.Shape `cbor:",omitempty"`
 }
 
 var errOutOfTurn = wire.Malformed(errors.New("a control message is out of turn"))

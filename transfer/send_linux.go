@@ -50,17 +50,20 @@ func (a *attempt) send(r record) (*Result, error) {
 	if a.order.Round == 1 || a.order.Mode == Final {
 		conn.Widen()
 	}
-	root, err := openRoot(a.location, a.order.Mounted)
+	root, err := openSource(a.location, a.order)
 	if err != nil {
 		return nil, mirror.SourceFault(err)
 	}
 	defer root.Close()
 
+	if root.IsRaw() && !slices.Contains(a.session.peerCan, canTakeRaw) {
+		return nil, errPeerKnowsNoDevices
+	}
 	traits := root.Traits()
 	answer, announced, err := a.openRound(&opening{
 		Round: a.order.Round, Begun: !r.Round.Begun.IsZero(),
 		Identity: root.identity, Place: root.place, Pins: r.pins(),
-		Traits: &traits, DropACLs: a.order.DropACLs,
+		Traits: &traits, DropACLs: a.order.DropACLs, Shape: root.shape,
 	})
 	if err != nil || answer.Result != nil {
 		return answer.Result, err
@@ -71,8 +74,9 @@ func (a *attempt) send(r record) (*Result, error) {
 		return nil, err
 	}
 	root.Omit(terms.Omit)
+	root.padTo(answer.Shape, a.order)
 	beforeSending := func() error {
-		if err := a.regainSlot(); err != nil {
+		if err := a.regainSlot(); err != nil || root.IsDevice() { // which stays the same while it is open
 			return err
 		}
 		return root.intact()
@@ -89,7 +93,11 @@ func (a *attempt) send(r record) (*Result, error) {
 	source.Tracking, untracked = a.track()
 	result, err := a.runPasses(a.order, source)
 	if err != nil {
-		return nil, err
+		return nil, root.explain(err)
+	}
+	if root.IsRaw() {
+		result.Raw = true
+		result.Bytes = root.shape.Bytes
 	}
 	if untracked != nil {
 		result.Untracked = untracked.Error()

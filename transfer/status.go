@@ -48,6 +48,13 @@ const (
 	ReasonInterrupted = string(fault.Interrupted)
 )
 
+// The reasons for which a device is refused.
+const (
+	ReasonDeviceBusy     = string(fault.Busy)
+	ReasonDeviceTooSmall = string(fault.TooSmall)
+	ReasonSectorSize     = string(fault.SectorSize)
+)
+
 // The reasons for which only an [Erasure] is refused.
 const (
 	ReasonMountInside      = string(fault.MountInside)
@@ -106,6 +113,8 @@ type Result struct {
 	Traffic Traffic
 	// Duration leaves out the time spent in a queue.
 	Duration time.Duration
+	// Raw says that the source is a block device, or an image of one.
+	Raw bool `cbor:",omitempty"`
 	// Tracked says that the last pass read only what the source's write tracker named. If the order
 	// allowed that, and the agent tracks writes, Untracked says why it did not.
 	Tracked   bool   `cbor:",omitempty"`

@@ -25,7 +25,9 @@ func (a *attempt) track() (*mirror.Tracking, error) {
 	switch order := a.order; {
 	case !a.agent.config.TrackWrites || !order.Track || order.Mode != Live && order.Mode != Final:
 		return nil, nil
-	case order.Mounted: // a tracker would keep the volume from being unmounted
+	case order.Role == Destination && a.location.IsDevice(): // it has no tree to survey
+		return nil, nil
+	case order.Mounted && !order.Lent: // a tracker would keep the volume from being unmounted
 		return nil, errMountNotTracked
 	case order.Audit:
 		return nil, errReadAnyway
@@ -63,7 +65,7 @@ func (a *Agent) Recheck(ctx context.Context, id string) (*Result, error) {
 	if r.Round.Result == nil && manifest.Load(j.store(), true).Token == 0 {
 		return nil, fault.New(fault.Invalid, "the final pass of transfer %s was not verified", id)
 	}
-	location, err := a.locate(r.Order.Dir)
+	location, err := a.checkDir(r.Order.Dir, r.Order.Lent)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +73,7 @@ func (a *Agent) Recheck(ctx context.Context, id string) (*Result, error) {
 }
 
 func (j *job) recheck(ctx context.Context, location tree.Location, r record) (*Result, error) {
-	root, err := openRoot(location, r.Order.Mounted)
+	root, err := openSource(location, Order{Mounted: r.Order.Mounted})
 	if err != nil {
 		return nil, mirror.SourceFault(err)
 	}

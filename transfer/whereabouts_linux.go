@@ -77,7 +77,7 @@ func (a *Agent) inRoots(dir string) bool {
 
 func changeTime(location tree.Location) (time.Time, error) {
 	top, err := location.Open()
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || err != nil && location.IsImage() {
 		return time.Time{}, nil
 	}
 	if err != nil {

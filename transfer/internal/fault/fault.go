@@ -24,6 +24,13 @@ const (
 	Cancelled     Reason = "Cancelled"
 )
 
+// The reasons for which a device is refused. They end a round too.
+const (
+	Busy       Reason = "DeviceBusy"
+	TooSmall   Reason = "DeviceTooSmall"
+	SectorSize Reason = "SectorSizeDiffers"
+)
+
 // The reasons after which a round is tried again.
 const (
 	// NoSpace means that the destination is full.

@@ -155,7 +155,7 @@ func (c *content) sendChunk(index int64, sketch *tree.Sketch) (written bool, err
 	c.advance(int64(len(chunk.Data)))
 	sum := tree.Sum(c.book.Seed, chunk.Data)
 	// Zeros that take space on the source are written too: a database counts on that space.
-	allocates := chunk.Holes != tree.AllPages && index*tree.ChunkSize >= c.held
+	allocates := (chunk.Holes != tree.AllPages || c.marksProgress(index)) && index*tree.ChunkSize >= c.held
 	if sum == was && !allocates {
 		return false, c.ops.Worked(int64(len(chunk.Data)))
 	}

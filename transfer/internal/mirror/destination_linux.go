@@ -44,6 +44,9 @@ func (d *Destination) Pass(begin *wire.Message) (string, error) {
 func (d *Destination) pass(begin *wire.Message) (string, error) {
 	d.Progress.set(Scanning)
 	book := manifest.Load(d.Store, false)
+	if d.Root.IsDevice() {
+		recallLength(d.Root, book)
+	}
 	token := book.Token
 	if err := d.prepare(book, begin.Header.Token); err != nil {
 		return "", err
@@ -97,7 +100,7 @@ func (d *Destination) planSurvey(end *wire.Message, token uint64) (*guide, summa
 
 // checkRoom fails if that many more bytes would reach into what is to be kept free.
 func (d *Destination) checkRoom(bytes int64) error {
-	if d.KeepFree == 0 || bytes == 0 {
+	if d.KeepFree == 0 || bytes == 0 || d.Root.IsDevice() {
 		return nil
 	}
 	disk, err := d.Root.Disk()

@@ -33,6 +33,8 @@ func DestinationFault(err error) error {
 	switch {
 	case !onDisk || mayPass(err):
 		return err
+	case errors.Is(err, tree.ErrPastEnd):
+		return fault.New(fault.TooSmall, "destination: %v; choose a larger device", err)
 	case hasErrno(err, syscall.ENOSPC, syscall.EDQUOT):
 		return fault.New(fault.NoSpace, "destination: %v; the copy carries on once there is room", err)
 	case hasErrno(err, syscall.EIO, syscall.EUCLEAN):

@@ -182,6 +182,7 @@ func (r *receiver) apply(op wire.Op) error {
 func (r *receiver) checkpoint() error {
 	if r.current != nil {
 		r.current.sums.Flush()
+		r.noteLength(r.current)
 		r.release()
 	}
 	batch, err := r.book.Cut()

@@ -26,6 +26,9 @@ func Recheck(ctx context.Context, root *tree.Dir, store *checkpoint.Store, progr
 	if r.book.Seed == 0 {
 		return Comparison{}, errNoManifest
 	}
+	if root.IsRaw() {
+		recallLength(root, r.book)
+	}
 	if err := root.Sync(); err != nil {
 		return Comparison{}, err
 	}

@@ -82,7 +82,7 @@ func (t *Tracking) start() error {
 	default:
 		return errNoSlot
 	}
-	started, err := tracker.Start(t.location)
+	started, err := startTracker(t.location)
 	if err != nil {
 		<-trackerSlots
 		t.refusal = err
@@ -90,6 +90,13 @@ func (t *Tracking) start() error {
 	}
 	t.tracker = started
 	return nil
+}
+
+func startTracker(location tree.Location) (Tracker, error) {
+	if location.IsDevice() {
+		return tracker.StartOnDevice(location)
+	}
+	return tracker.Start(location)
 }
 
 func (t *Tracking) distrust(why error) {

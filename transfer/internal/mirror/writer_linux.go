@@ -23,11 +23,12 @@ func (r *receiver) openCurrent(id manifest.ID) (*openFile, error) {
 	if r.current != nil && r.current.file != nil {
 		return r.current, nil
 	}
-	node, now := r.stamp(id)
-	if r.current == nil && node.Local.Ctime != 0 && now != node.Local {
-		return nil, unknown(tree.Quote(node.Home.Name))
+	if r.current == nil {
+		if node, now := r.stamp(id); node.Local.Ctime != 0 && now != node.Local {
+			return nil, unknown(tree.Quote(node.Home.Name))
+		}
 	}
-	dir, _, err := r.home(id)
+	dir, node, err := r.home(id)
 	if err != nil {
 		return nil, err
 	}
@@ -102,6 +103,9 @@ func (r *receiver) write(op wire.Op) error {
 	if err != nil {
 		return err
 	}
+	if err := r.grow(op.ID, chunk.Index*tree.ChunkSize); err != nil {
+		return err
+	}
 	f, err := r.overwrite(op.ID)
 	if err != nil {
 		return err
@@ -157,6 +161,9 @@ func (r *receiver) unpack(op wire.Op) (tree.Chunk, error) {
 
 // finishFile sets the size and attributes of a file, and returns its new stamp.
 func (r *receiver) finishFile(op wire.Op) (manifest.Stamp, error) {
+	if err := r.grow(op.ID, op.Meta.Size); err != nil {
+		return manifest.Stamp{}, err
+	}
 	f, err := r.openCurrent(op.ID)
 	if err != nil {
 		return manifest.Stamp{}, err

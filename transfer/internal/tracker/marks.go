@@ -35,6 +35,15 @@ type marks struct {
 
 func newMarks(g grid) marks { return marks{g, make([]uint64, g.words)} }
 
+// add sets the bits that another has, on the same grid.
+func (m marks) add(other marks) {
+	for i, word := range other.bits {
+		if word != 0 { // memory that is never written takes no room
+			m.bits[i] |= word
+		}
+	}
+}
+
 // locate returns the word and the bit that stand for an address.
 func (g grid) locate(address uint64) (word int, bit uint64) {
 	granule := address >> g.shift

@@ -47,6 +47,13 @@ func markProgram(l *layout, dev device, g grid, bitmap int) asm.Instructions {
 	position := l.offset("bio", "bi_iter", unchecked)
 	// A request has less than 4 GiB, and once all words are set there is no more to do.
 	maxWords := int32(min(int64(1<<32)>>g.shift/64, int64(g.words))) + 2
+	var toWholeDisk asm.Instructions
+	if dev.withPartitions {
+		toWholeDisk = asm.Instructions{
+			asm.LoadMem(pointer, pointer, int16(l.offset("block_device", "bd_disk", 8)), asm.DWord),
+			asm.LoadMem(pointer, pointer, int16(l.offset("gendisk", "part0", 8)), asm.DWord),
+		}
+	}
 	setMask := asm.Instructions{
 		asm.Mov.Reg(scratch, word),
 		asm.And.Imm(scratch, int32(g.words-1)),
@@ -63,6 +70,9 @@ func markProgram(l *layout, dev device, g grid, bitmap int) asm.Instructions {
 			asm.And.Imm(scratch, operationBits),
 			asm.JEq.Imm(scratch, read, done),
 			asm.LoadMem(pointer, bio, int16(l.offset("bio", "bi_bdev", 8)), asm.DWord),
+		},
+		toWholeDisk,
+		asm.Instructions{
 			asm.LoadMem(scratch, pointer, int16(l.offset("block_device", "bd_dev", 4)), asm.Word),
 			asm.JNE.Imm32(scratch, int32(dev.major<<minorBits|dev.minor), done),
 			asm.LoadMem(last, bio, int16(position+l.offset("bvec_iter", "bi_size", 4)), asm.Word),

@@ -21,11 +21,10 @@ const MinRangedSize = 1 << 20
 // Call it before reading the file, in a snapshot that is in doubt too: it notes where the file lies, and
 // without that the next pass reads the file whole. Several goroutines may call it at once.
 func (s *Snapshot) Ranges(file *tree.File) iter.Seq[Range] {
-	return gaps(s.unchanged(file), file.Opened.Size)
+	return gaps(s.keeper.unchanged(s, file), file.Opened.Size)
 }
 
-func (s *Snapshot) unchanged(file *tree.File) iter.Seq[run] {
-	t := s.tracker
+func (t *Tracker) unchanged(s *Snapshot, file *tree.File) iter.Seq[run] {
 	nothing := slices.Values([]run(nil))
 	if t.current != s || file.Opened.Inode.Dev != 0 {
 		return nothing

@@ -53,3 +53,7 @@ func reasonOf(err error) *Reason {
 func tooMany(what string) *Reason {
 	return &Reason{TooManyChanges, "more " + what + " than the write tracker has room for"}
 }
+
+func firstPass() *Reason {
+	return &Reason{FirstPass, "no pass has been completed since write tracking began"}
+}

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"io/fs"
+	"iter"
 	"sync"
+
+	"volume-mover/transfer/internal/tree"
 )
 
 // Snapshot is what one pass must read.
@@ -14,13 +17,20 @@ type Snapshot struct {
 	// Names is the tree's root.
 	Names *Node
 
-	tracker *Tracker
+	keeper keeper
 	// lasting is a doubt that reading everything does not remove.
 	lasting *Reason
 
 	mu sync.Mutex
 	// read has the files of this pass.
 	read *baselines
+}
+
+// keeper is the tracker that has taken a snapshot.
+type keeper interface {
+	// unchanged lists the parts of a file that need not be read.
+	unchanged(*Snapshot, *tree.File) iter.Seq[run]
+	confirm(*Snapshot)
 }
 
 // Snapshot syncs the filesystem, and says what may have changed since the last pass that was confirmed.
@@ -30,13 +40,13 @@ func (t *Tracker) Snapshot(ctx context.Context) (*Snapshot, error) {
 		return nil, fs.ErrClosed
 	}
 	t.current = nil
-	s := &Snapshot{tracker: t, read: newBaselines()}
+	s := &Snapshot{keeper: t, read: newBaselines()}
 	// What a pass reads in another mount is out of date when that mount goes, with no event to say so.
 	s.lasting = reasonOf(t.checkPlace())
 	t.doubtOn(s.lasting)
 	t.gather()
 	if t.doubt == nil {
-		t.doubtOn(reasonOf(s.findNames(ctx)))
+		t.doubtOn(reasonOf(t.findNames(ctx, s)))
 	}
 	if t.doubt != nil {
 		t.unconfirmed = newChanges()
@@ -66,8 +76,7 @@ func (t *Tracker) gather() {
 }
 
 // findNames leaves no doubt behind if it is only interrupted: the next snapshot does all of this again.
-func (s *Snapshot) findNames(ctx context.Context) (err error) {
-	t := s.tracker
+func (t *Tracker) findNames(ctx context.Context, s *Snapshot) (err error) {
 	s.Names, err = nameChanges(ctx, t.root, t.unconfirmed)
 	if err == nil {
 		err = t.watcher.findWriters(ctx, s.Names)
@@ -80,8 +89,9 @@ func (s *Snapshot) findNames(ctx context.Context) (err error) {
 
 // Confirm says that the pass visited all of Names, read all the Ranges that it asked for, and that the destination
 // has committed them. Nothing else makes the tracker forget a change. It does nothing once there is a later snapshot.
-func (s *Snapshot) Confirm() {
-	t := s.tracker
+func (s *Snapshot) Confirm() { s.keeper.confirm(s) }
+
+func (t *Tracker) confirm(s *Snapshot) {
 	if t.current != s {
 		return
 	}

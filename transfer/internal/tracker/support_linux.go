@@ -23,6 +23,8 @@ type device struct {
 	// start is the sector of the disk at which a partition begins.
 	start uint64
 	bytes uint64
+	// withPartitions also takes in what is written through the partitions of a whole disk.
+	withPartitions bool
 }
 
 const sectorShift = 9
@@ -33,11 +35,7 @@ func supportedDevice(kind tree.Filesystem, number uint64) (device, error) {
 		message := fmt.Sprintf("writes are tracked on ext4 and XFS, and not on %s", kind)
 		return device{}, &Reason{UnsupportedFilesystem, message}
 	}
-	var system unix.Utsname
-	if err := unix.Uname(&system); err != nil {
-		return device{}, fmt.Errorf("ask for the kernel's version: %w", err)
-	}
-	if err := judgeKernel(unix.ByteSliceToString(system.Release[:])); err != nil {
+	if err := checkKernel(); err != nil {
 		return device{}, err
 	}
 	dev, err := readDevice(number)
@@ -49,6 +47,14 @@ func supportedDevice(kind tree.Filesystem, number uint64) (device, error) {
 		return device{}, err
 	}
 	return dev, judgeOptions(options)
+}
+
+func checkKernel() error {
+	var system unix.Utsname
+	if err := unix.Uname(&system); err != nil {
+		return fmt.Errorf("ask for the kernel's version: %w", err)
+	}
+	return judgeKernel(unix.ByteSliceToString(system.Release[:]))
 }
 
 // judgeKernel refuses those that may hide a write. Before 6.3, one that a cgroup has throttled may bypass the

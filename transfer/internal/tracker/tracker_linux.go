@@ -39,7 +39,7 @@ func Start(location tree.Location) (*Tracker, error) {
 		location:    location,
 		unconfirmed: newChanges(),
 		baselines:   newBaselines(),
-		doubt:       &Reason{FirstPass, "no pass has been completed since write tracking began"},
+		doubt:       firstPass(),
 	}
 	for _, step := range []func() error{t.openRoot, t.startPrograms, t.tryKernel, t.startWatcher} {
 		if err := step(); err != nil {

@@ -10,6 +10,10 @@ import (
 
 // BypassCache makes reads come from the disk. The file can then not be written.
 func (f *File) BypassCache() {
+	if f.dir.device != nil {
+		f.bypassDeviceCache()
+		return
+	}
 	_, err := unix.FcntlInt(uintptr(f.fd), unix.F_SETFL, unix.O_DIRECT|unix.O_NOATIME)
 	if errors.Is(err, unix.EPERM) {
 		_, err = unix.FcntlInt(uintptr(f.fd), unix.F_SETFL, unix.O_DIRECT)

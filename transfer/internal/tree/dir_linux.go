@@ -61,16 +61,27 @@ type inherited struct {
 	filesystem Filesystem
 	omissions  Omissions
 	watch      *Watch
+	// raw is set if the tree stands for a device or an image, and device for the first.
+	raw    *raw
+	device *device
 }
 
 // Close releases the descriptor. Nothing written depends on it.
-func (d *Dir) Close() { _ = unix.Close(d.fd) }
+func (d *Dir) Close() {
+	if d.raw != nil {
+		d.raw.close()
+	}
+	_ = unix.Close(d.fd)
+}
 
 // Depth is 0 for the root of a tree, 1 for its subdirectories, and so on.
 func (d *Dir) Depth() int { return d.depth }
 
 // Path is the full path of a name in d. It may be too long for a system call.
 func (d *Dir) Path(name string) string {
+	if d.raw != nil {
+		return d.name
+	}
 	parts := []string{name}
 	for ; d != nil; d = d.parent {
 		parts = append(parts, d.name)
@@ -125,6 +136,10 @@ var listingBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
 // Names lists the directory in byte order, without an empty top-level lost+found.
 func (d *Dir) Names() ([]string, error) {
+	if d.raw != nil {
+		names, err := d.raw.names()
+		return names, d.fail("measure", Self, err)
+	}
 	fd, err := d.open(Self, unix.O_RDONLY|unix.O_DIRECTORY, 0) // with an offset of its own
 	if err != nil {
 		return nil, err
@@ -178,6 +193,9 @@ func (d *Dir) Stat(name string) (Stat, error) {
 
 // statAt takes "" for what the descriptor itself has open.
 func (d *Dir) statAt(fd int, name string) (Stat, error) {
+	if d.raw != nil {
+		return d.raw.stat(name)
+	}
 	flags := unix.AT_SYMLINK_NOFOLLOW | unix.AT_NO_AUTOMOUNT
 	if name == "" {
 		flags |= unix.AT_EMPTY_PATH
@@ -213,6 +231,9 @@ func (d *Dir) statAt(fd int, name string) (Stat, error) {
 
 // Describe adds the link target and the extended attributes to st.
 func (d *Dir) Describe(name string, st *Stat) (err error) {
+	if d.raw != nil {
+		return nil
+	}
 	defer d.watch.enter().leave()
 	if st.Kind() == Symlink {
 		var target [unix.PathMax]byte
@@ -233,6 +254,9 @@ func (d *Dir) Describe(name string, st *Stat) (err error) {
 // that [Filesystem.SyncsWhole]. Otherwise it does so for the directory alone.
 func (d *Dir) Sync() error {
 	defer d.watch.enterLengthy().leaveLengthy()
+	if d.device != nil {
+		return d.fail("sync", Self, d.device.flush())
+	}
 	if err := unix.Syncfs(d.fd); err != nil || d.filesystem.SyncsWhole() {
 		return d.fail("sync", Self, err)
 	}

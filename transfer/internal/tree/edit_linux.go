@@ -146,7 +146,7 @@ func (d *Dir) withEntry(name string, use func(fd int, st Stat) error) error {
 
 // Unlock lets the owner change a read-only file or directory, until SetMeta.
 func (d *Dir) Unlock(name string) error {
-	if !boundByModes {
+	if !boundByModes || d.raw != nil {
 		return nil
 	}
 	return d.withEntry(name, func(fd int, st Stat) error {
@@ -163,6 +163,9 @@ func (d *Dir) Unlock(name string) error {
 
 // SetMeta gives an entry the owner, attributes, mode and mtime of meta.
 func (d *Dir) SetMeta(name string, meta Meta) error {
+	if d.raw != nil {
+		return nil
+	}
 	return d.withEntry(name, func(fd int, st Stat) error {
 		if st.Kind() != meta.Kind() {
 			return d.fail("open", name, errSwapped)

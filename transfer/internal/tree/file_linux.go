@@ -37,6 +37,9 @@ func (d *Dir) EditFile(name string, inode Inode) (*File, error) {
 }
 
 func (d *Dir) openFile(name string, flags int, inode *Inode) (*File, error) {
+	if d.raw != nil {
+		return d.openRawFile(flags)
+	}
 	fd, err := d.open(name, flags|unix.O_NONBLOCK, 0o600) // the name may have become a FIFO
 	if err != nil {
 		return nil, err
@@ -55,6 +58,9 @@ func (d *Dir) openFile(name string, flags int, inode *Inode) (*File, error) {
 
 // Again opens the same file once more, for another goroutine or to outlast this one. It must not be loaded.
 func (f *File) Again() (*File, error) {
+	if f.dir.device != nil {
+		return f.dir.openRawFile(unix.O_RDONLY)
+	}
 	defer f.dir.watch.enter().leave()
 	fd, err := unix.Open(procPath(f.fd), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NOATIME|unix.O_NONBLOCK, 0)
 	if err != nil { // a duplicate needs no rights, but shares the kernel's read-ahead
@@ -108,6 +114,9 @@ func (f *File) Xattrs() ([]Xattr, error) {
 	if f.loaded != nil {
 		return f.loaded.xattrs, nil
 	}
+	if f.dir.raw != nil {
+		return nil, nil
+	}
 	defer f.dir.watch.enter().leave()
 	found, err := openXattrs(f.fd).read(f.dir.omissions)
 	return found, f.fail("read the extended attributes of", err)
@@ -115,6 +124,9 @@ func (f *File) Xattrs() ([]Xattr, error) {
 
 // SetMeta gives the file the owner, attributes, mode and mtime of meta.
 func (f *File) SetMeta(meta Meta) error {
+	if f.dir.raw != nil { // it has none, but a device's Ctime moves for as long as writes are on their way
+		return f.Sync()
+	}
 	chmod := func(mode uint32) error { return unix.Fchmod(f.fd, mode) }
 	return f.dir.setMeta(f.name, f.fd, f.Opened.Meta, meta, openXattrs(f.fd), chmod)
 }
@@ -128,6 +140,9 @@ func (f *File) Sync() error {
 // Truncate sets the size.
 func (f *File) Truncate(size int64) error {
 	defer f.dir.watch.enterLengthy().leaveLengthy()
+	if f.dir.device != nil {
+		return f.resizeDevice(size)
+	}
 	return f.fail("resize", unix.Ftruncate(f.fd, size))
 }
 
@@ -135,6 +150,9 @@ func (f *File) Truncate(size int64) error {
 // file so far, need no work. It returns the new length.
 func (f *File) WriteChunk(chunk Chunk, size int64) (int64, error) {
 	defer f.dir.watch.enter().leave()
+	if f.dir.device != nil {
+		return f.writeDevice(chunk, size)
+	}
 	start := chunk.Index * ChunkSize
 	for run := range chunk.Runs {
 		offset := start + int64(run.From)
@@ -147,18 +165,25 @@ func (f *File) WriteChunk(chunk Chunk, size int64) (int64, error) {
 				return size, err
 			}
 		}
-		for len(data) > 0 {
-			n, err := retry(func() (int, error) { return unix.Pwrite(f.fd, data, offset) })
-			if err != nil {
-				return size, f.fail("write", err)
-			}
-			offset += int64(n)
-			data = data[n:]
+		if err := f.writeAt(data, offset); err != nil {
+			return size, err
 		}
-		size = max(size, offset)
+		size = max(size, offset+int64(len(data)))
 	}
 	f.writeBehind(start, start+int64(len(chunk.Data)))
 	return size, nil
+}
+
+func (f *File) writeAt(data []byte, offset int64) error {
+	for len(data) > 0 {
+		n, err := retry(func() (int, error) { return unix.Pwrite(f.fd, data, offset) })
+		if err != nil {
+			return f.fail("write", err)
+		}
+		offset += int64(n)
+		data = data[n:]
+	}
+	return nil
 }
 
 // leaveGap comes before a write past the end. XFS reserves space beyond a file

@@ -19,6 +19,12 @@ func NewBuffer(chunks int) []byte {
 // extent returns the first stretch of data that ends after offset.
 func (f *File) extent(offset int64) (from, to int64, err error) {
 	defer f.dir.watch.enter().leave()
+	if device := f.dir.device; device != nil {
+		if offset >= device.Bytes {
+			return math.MaxInt64, math.MaxInt64, nil
+		}
+		return 0, device.Bytes, nil
+	}
 	if f.Opened.Size <= pageSize && f.Opened.allocated > 0 || f.mayHideData() {
 		return 0, math.MaxInt64, nil
 	}
@@ -49,8 +55,9 @@ func (f *File) mayHideData() bool {
 }
 
 // mayHideHoles reports whether the file is sparse, on a filesystem that need not say where.
+// A device, or its image, gets no space for any page of zeros.
 func (f *File) mayHideHoles() bool {
-	return !f.dir.filesystem.mapsSpace() && f.Opened.allocated < f.Opened.Size
+	return f.dir.raw != nil || !f.dir.filesystem.mapsSpace() && f.Opened.allocated < f.Opened.Size
 }
 
 // NextChunk returns the first chunk from index on that holds data, or the
@@ -132,6 +139,9 @@ func (f *File) ReadAt(buffer []byte, offset int64, length int) ([]byte, error) {
 
 func (f *File) pread(into []byte, offset int64) (int, error) {
 	defer f.dir.watch.enter().leave()
+	if f.dir.device != nil {
+		return f.readDevice(into, offset)
+	}
 	if !f.direct {
 		return f.readSparingly(into, offset)
 	}

@@ -24,6 +24,8 @@ type Location struct {
 	Depth int
 	// Watch, if set, sees the calls of all that is opened through the location.
 	Watch *Watch
+	// Loan is set for a device that another process opens.
+	Loan *Loan
 }
 
 // descend opens as much of the path as exists, and returns the names left over.
@@ -153,7 +155,7 @@ func (l Location) syncWayTo(dir *Dir) error {
 
 // Erase deletes the directory, which must lie below the root.
 func (l Location) Erase(ctx context.Context) error {
-	parent, err := Location{Root: l.Root, Dir: path.Dir(l.Dir), Watch: l.Watch}.Open()
+	parent, err := l.parent().Open()
 	if err != nil {
 		return err
 	}
@@ -230,9 +232,18 @@ func (l Location) Place() (Place, error) {
 // the empty mount point that an unmounted disk leaves. It survives a reboot.
 func (d *Dir) Identity() (string, error) {
 	defer d.watch.enter().leave()
+	identify := func() (string, error) { return identityOf(d.fd) }
+	if d.raw != nil {
+		identify = d.raw.identify
+	}
+	identity, err := identify()
+	return identity, d.fail("stat", Self, err)
+}
+
+func identityOf(fd int) (string, error) {
 	var raw unix.Statx_t
-	if err := unix.Statx(d.fd, Self, 0, unix.STATX_INO|unix.STATX_BTIME, &raw); err != nil {
-		return "", d.fail("stat", Self, err)
+	if err := unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_INO|unix.STATX_BTIME, &raw); err != nil {
+		return "", err
 	}
 	if raw.Mask&unix.STATX_BTIME == 0 {
 		raw.Btime = unix.StatxTimestamp{}

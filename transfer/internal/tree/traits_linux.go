@@ -16,7 +16,7 @@ const zfsMagic = 0x2fc12fc1
 var filesystemNames = map[Filesystem]string{
 	unix.EXT4_SUPER_MAGIC: "ext4", unix.XFS_SUPER_MAGIC: "XFS", unix.BTRFS_SUPER_MAGIC: "btrfs", zfsMagic: "ZFS",
 	unix.F2FS_SUPER_MAGIC: "F2FS", unix.TMPFS_MAGIC: "tmpfs", unix.OVERLAYFS_SUPER_MAGIC: "overlayfs",
-	unix.NFS_SUPER_MAGIC: "NFS", unix.FUSE_SUPER_MAGIC: "FUSE",
+	unix.NFS_SUPER_MAGIC: "NFS", unix.FUSE_SUPER_MAGIC: "FUSE", unix.BDEVFS_MAGIC: "block",
 }
 
 func (f Filesystem) String() string {
@@ -38,7 +38,7 @@ func (f Filesystem) SyncsWhole() bool { return f != unix.FUSE_SUPER_MAGIC }
 
 // mapsSpace reports whether it is known to report holes exactly.
 func (f Filesystem) mapsSpace() bool {
-	return f.TracksWrites() || f == unix.F2FS_SUPER_MAGIC || f == unix.TMPFS_MAGIC
+	return f.TracksWrites() || f == unix.F2FS_SUPER_MAGIC || f == unix.TMPFS_MAGIC || f == unix.BDEVFS_MAGIC
 }
 
 // filesystemOf is 0 if the kernel does not say.
@@ -58,6 +58,9 @@ func (d *Dir) Omit(omissions Omissions) { d.omissions = omissions }
 
 // Traits are those of the tree's root.
 func (d *Dir) Traits() Traits {
+	if d.raw != nil {
+		return Traits{}
+	}
 	defer d.watch.enter().leave()
 	btrfs := d.filesystem == unix.BTRFS_SUPER_MAGIC
 	return Traits{
