@@ -5,6 +5,8 @@ roots:
   - /opt/local-path-provisioner
 # Lets the agents reach CSI and NFS volumes, through the pods directory below kubeletDir.
 csi: false
+# Has block volumes lent to the agents, by pods that the controller starts beside them.
+block: false
 kubeletDir: /var/lib/kubelet
 # Gives the agents CAP_SYS_ADMIN, to copy trusted.* attributes.
 trustedXattrs: false

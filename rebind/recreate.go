@@ -216,7 +216,8 @@ func canBind(claim *corev1.PersistentVolumeClaim, pv *corev1.PersistentVolume) b
 		return false
 	}
 	fits := claim.Spec.Resources.Requests.Storage().Cmp(*pv.Spec.Capacity.Storage()) <= 0
-	return fits && volumehelpers.CheckAccessModes(claim, pv)
+	sameMode := !volumehelpers.CheckVolumeModeMismatches(&claim.Spec, &pv.Spec)
+	return fits && sameMode && volumehelpers.CheckAccessModes(claim, pv)
 }
 
 // settle has the volume and its claim tell the truth again.

@@ -29,7 +29,7 @@ type Device struct {
 
 // DeviceQuestion asks for what takes more than a glance.
 type DeviceQuestion struct {
-	// Exclusive tries whether it is mounted or claimed. For that moment, nothing else can mount it.
+	// Exclusive tries whether it is mounted, or claimed by another process. For that moment, nothing can mount it.
 	Exclusive bool
 	// Beyond, unless it is 0, is an offset from which on to look for anything but zeros.
 	Beyond int64
@@ -55,14 +55,15 @@ func (a *Agent) InspectDevice(ctx context.Context, name string, question DeviceQ
 			return found, err
 		}
 	}
-	if question.Exclusive {
-		err = location.CheckUnclaimed()
-		found.Busy = errors.Is(err, tree.ErrBusy)
-	}
-	if found.Busy {
+	if !question.Exclusive || root.ClaimedHere() {
 		return found, nil
 	}
-	return found, err
+	err = location.CheckUnclaimed()
+	if !errors.Is(err, tree.ErrBusy) {
+		return found, err
+	}
+	found.Busy = !root.ClaimedHere()
+	return found, nil
 }
 
 func describeDevice(r *root) Device {

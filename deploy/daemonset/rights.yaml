@@ -139,6 +139,11 @@ spec:
       reason: Forbidden
       message: only an administrator may choose a directory or a volume, or make a copy of one that was made by hand
     - expression: >-
+        request.kind.kind != 'VolumeMove' || request.operation == 'DELETE' || !has(object.spec.overwrite) ||
+        request.operation == 'UPDATE' && object.spec.?overwrite == oldObject.spec.?overwrite
+      reason: Forbidden
+      message: only an administrator may have a device overwritten
+    - expression: >-
         request.kind.kind != 'Transfer' ||
         [request.operation == 'DELETE' ? oldObject : object].all(t,
         (has(t.spec.source.claim) || has(t.spec.destination.claim)) &&

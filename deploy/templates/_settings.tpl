@@ -48,6 +48,18 @@
     {{- include "mover.mount" (dict
       "pod" .pod "files" .files "name" "kubelet-pods" "flag" "--kubelet-pods" "dir" $dir "type" "Directory") }}
   {{- end }}
+  {{- if .values.block }}
+    {{- $dir := clean (printf "%s/plugins/kubernetes.io/csi/volumeDevices" (trim .values.kubeletDir)) }}
+    {{- include "mover.mount" (dict "pod" .pod "files" .files
+      "name" "kubelet-devices" "flag" "--kubelet-devices" "dir" $dir "type" "DirectoryOrCreate") }}
+    {{- $_ := set $agent "volumeMounts" (concat $agent.volumeMounts (list
+      (dict "name" "dev" "mountPath" "/host/dev" "readOnly" true)
+      (dict "name" "cover" "mountPath" "/host/dev/pts" "readOnly" true)
+      (dict "name" "cover" "mountPath" "/host/dev/shm" "readOnly" true))) }}
+    {{- $_ := set .pod "volumes" (concat .pod.volumes (list
+      (dict "name" "dev" "hostPath" (dict "path" "/dev" "type" "Directory"))
+      (dict "name" "cover" "emptyDir" (dict)))) }}
+  {{- end }}
   {{- $_ := set $agent.securityContext.seLinuxOptions "type" (trim (.values.selinuxType | default "spc_t")) }}
   {{- if .values.trustedXattrs }}
     {{- $security := $agent.securityContext }}

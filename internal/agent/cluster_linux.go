@@ -176,6 +176,7 @@ func (n *node) describeSelf() api.MoverAgentStatus {
 		Hosts:             n.hosts,
 		Port:              int32(n.port()),
 		KubeletPods:       n.kubeletPods,
+		KubeletDevices:    n.kubeletDevices,
 		TracksWrites:      n.trackWrites,
 		SocketBufferBytes: socketBufferLimit(),
 		Capabilities: []api.Capability{

@@ -7,6 +7,7 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"volume-mover/internal/exit"
+	"volume-mover/internal/loan"
 	"volume-mover/internal/version"
 	"volume-mover/transfer"
 )
@@ -30,7 +32,11 @@ type options struct {
 	hosts      []string
 	// kubeletPods is "" unless the agent may reach volumes that the kubelet has mounted.
 	kubeletPods string
-	trackWrites bool
+	// kubeletDevices is "" unless it may be lent block devices.
+	kubeletDevices string
+	trackWrites    bool
+	// lend, if set, makes the program the lender of that device, and no agent.
+	lend string
 }
 
 // Command returns the program's command line.
@@ -51,7 +57,7 @@ func Command() *cobra.Command {
 	flags.StringVar(&o.listen, "listen", ":7443", "UDP `HOST:PORT` for peers and mover-ctl")
 	flags.StringVar(&o.http, "http", "", "TCP `HOST:PORT` for /healthz, /readyz and /metrics")
 	flags.StringVar(&o.stateDir, "state-dir", "/var/lib/volume-mover", "`DIR` for checkpoints, outside any volume")
-	flags.StringArrayVar(&o.roots, "root", nil, "`DIR` below which data may be read and written (repeatable)")
+	flags.StringArrayVar(&o.roots, "root", nil, "`DIR` below which data may be read and written, or a block device (repeatable)")
 	flags.StringVar(&o.secretFile, "secret-file", "", "`FILE` with the output of mover-ctl secret")
 	flags.StringVar(&o.nodeName, "node", "", "`NAME` of the Kubernetes node that the agent runs on")
 	flags.StringSliceVar(&o.hosts, "advertise", nil, "`HOSTS` at which other nodes reach this one")
@@ -59,6 +65,10 @@ func Command() *cobra.Command {
 		"the kubelet's pods `DIR`, through which to reach CSI and NFS volumes")
 	flags.BoolVar(&o.trackWrites, "track-writes", false,
 		"let the final pass of a move read only what was written; needs more privilege")
+	flags.StringVar(&o.kubeletDevices, "kubelet-devices", "",
+		"the `DIR` in which the kubelet maps CSI block volumes; allows block volumes")
+	flags.StringVar(&o.lend, "lend", "", "only hand the pod's device to the agent, as the host's `PATH`")
+	flags.Lookup("lend").Hidden = true
 	return cmd
 }
 
@@ -70,12 +80,14 @@ func (o *options) validate() error {
 		return exit.Usage("give at least one --root, the directory that holds the data")
 	case o.kubeletPods != "" && (o.nodeName == "" || !filepath.IsAbs(o.kubeletPods)):
 		return exit.Usage("--kubelet-pods needs --node, and an absolute path")
+	case o.kubeletDevices != "" && (o.nodeName == "" || !filepath.IsAbs(o.kubeletDevices)):
+		return exit.Usage("--kubelet-devices needs --node, and an absolute path")
 	case o.listen == "":
 		return exit.Usage("--listen needs an address, such as :7443")
 	}
 	for i, root := range o.roots {
-		if info, err := os.Stat(root); err != nil || !info.IsDir() {
-			return fmt.Errorf("--root %q is not a directory; create it, or correct the path", root)
+		if info, err := os.Stat(root); err != nil || !info.IsDir() && info.Mode().Type() != fs.ModeDevice {
+			return fmt.Errorf("--root %q is not a directory or a block device; create it, or correct the path", root)
 		}
 		var err error
 		if o.roots[i], err = filepath.Abs(root); err != nil {
@@ -93,6 +105,9 @@ func (o *options) key(log *slog.Logger) (ed25519.PrivateKey, error) {
 }
 
 func (o *options) run(ctx context.Context) (err error) {
+	if o.lend != "" {
+		return loan.Serve(ctx, loan.Sockets, o.lend, loan.Device)
+	}
 	if err := o.validate(); err != nil {
 		return err
 	}
@@ -107,6 +122,9 @@ func (o *options) run(ctx context.Context) (err error) {
 	}
 	if o.kubeletPods != "" {
 		config.Roots = append(slices.Clone(o.roots), o.kubeletPods)
+	}
+	if o.kubeletDevices != "" {
+		config.Lender = devices{o}
 	}
 	agent, err := transfer.Start(config)
 	if err != nil {

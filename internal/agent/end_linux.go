@@ -298,6 +298,7 @@ func (e *end) order(t *api.Transfer) (transfer.Order, error) {
 		Overwrite: t.Spec.Overwrite, Devices: t.Spec.Devices, RateLimit: t.Spec.BytesPerSecond,
 		AllowFSGroup: t.Spec.AllowFSGroup, DropACLs: t.Spec.DropACLs, Track: t.Spec.Track,
 		DropOwners: t.Spec.DropOwners, Depth: e.depthInMount(near.Path),
+		Lent: near.Block, AllowOtherSectorSize: t.Spec.AllowOtherSectorSize, AllowSmaller: t.Spec.AllowSmaller,
 		Pins: transfer.Pins{
 			Source:      cmp.Or(t.Status.Source.Pin, t.Spec.Source.Pin),
 			Destination: cmp.Or(t.Status.Destination.Pin, t.Spec.Destination.Pin),
@@ -318,10 +319,11 @@ func (e *end) order(t *api.Transfer) (transfer.Order, error) {
 // keepFree is the number of bytes to leave on the destination's disk. Once the
 // order has been given, a disk that hangs is for the transfer itself to report.
 func (e *end) keepFree(t *api.Transfer) (int64, error) {
-	if err := e.checkPath(t.Spec.Destination.Path); err != nil || t.Spec.KeepFree == 0 {
+	to := t.Spec.Destination
+	if err := e.checkPath(to.Path); err != nil || t.Spec.KeepFree == 0 || to.Block {
 		return 0, err
 	}
-	bytes, err := e.reserve(t.Spec.Destination, t.Spec.KeepFree)
+	bytes, err := e.reserve(to, t.Spec.KeepFree)
 	if err != nil && e.submitted.Round != 0 {
 		return e.submitted.KeepFree, nil
 	}

@@ -58,7 +58,7 @@ func (e *end) startErasure(dir api.Endpoint, pin string) *erasure {
 		}
 		started.err = e.agent.Delete(ctx, transfer.Erasure{
 			Dir: dir.Path, Mounted: dir.Mounted, Pin: pin, KeepDirectory: dir.KeepDirectory, KeepMount: true,
-			Stalled: func(err error) { started.stalled.Store(&err) },
+			Lent: dir.Block, Stalled: func(err error) { started.stalled.Store(&err) },
 		})
 	})
 	return started

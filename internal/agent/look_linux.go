@@ -19,8 +19,14 @@ const (
 
 // look answers a question about one directory.
 func (n *node) look(ctx context.Context, question api.DirectoryQuestion, others []string) (api.DirectoryAnswer, error) {
+	if question.Form == api.FormDevice {
+		return n.lookAtDevice(ctx, question, others)
+	}
 	if err := n.checkPath(question.Path); err != nil {
 		return api.DirectoryAnswer{}, err
+	}
+	if question.Form == api.FormImage {
+		return n.lookAtImage(question.Path)
 	}
 	found, err := n.agent.Inspect(question.Path)
 	answer := api.DirectoryAnswer{Pin: found.Pin, Empty: found.Empty, Mount: found.Mount}

@@ -39,7 +39,7 @@ func describe(status transfer.Status, side api.Side, knownPin string) api.SideSt
 
 func describeResult(r *transfer.Result) *api.PassResult {
 	return &api.PassResult{
-		Files: r.Files, Bytes: r.Bytes, StoredBytes: r.StoredBytes, Digest: r.Digest,
+		Files: r.Files, Bytes: r.Bytes, StoredBytes: r.StoredBytes, Digest: r.Digest, Raw: r.Raw,
 		Duration: metav1.Duration{Duration: r.Duration}, TrustedXattrs: r.TrustedXattrs,
 		SentBytes: r.Traffic.SentBytes, ContentBytes: r.Traffic.ContentBytes, Resumes: r.Traffic.Resumes,
 		DifferenceCount: r.DifferenceCount, VerifiedAt: optionalTime(r.VerifiedAt),

@@ -54,6 +54,8 @@ type Size struct {
 	Bytes       int64  `json:"bytes,omitempty"`
 	SharedBytes int64  `json:"sharedBytes,omitempty"`
 	Inodes      int64  `json:"inodes,omitempty"`
+	// SectorBytes is set for a device.
+	SectorBytes int64 `json:"sectorBytes,omitempty"`
 }
 
 // BoundClaim is a claim of the receiver's.

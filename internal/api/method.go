@@ -82,4 +82,6 @@ type Overrule struct {
 	Architecture bool `json:"architecture,omitempty"`
 	// Rehearsal stops pods although it seems that they will not be replaced.
 	Rehearsal bool `json:"rehearsal,omitempty"`
+	// SectorSize allows a device whose logical sectors have another size than the source's.
+	SectorSize bool `json:"sectorSize,omitempty"`
 }

@@ -80,7 +80,9 @@ type VolumePlan struct {
 	Volume string `json:"volume"`
 	// Reason says why a claim that was not named moves too.
 	Reason string `json:"reason,omitempty"`
-	// SourcePath is a host directory. It is empty if there is a SourceMount instead:
+	// Block says that both volumes are raw devices.
+	Block bool `json:"block,omitempty"`
+	// SourcePath is a host directory or device. It is empty if there is a SourceMount instead:
 	// the volume's path below the volumes directory of a pod that has it mounted.
 	SourcePath  string `json:"sourcePath"`
 	SourceMount string `json:"sourceMount,omitempty"`
@@ -101,6 +103,10 @@ type VolumePlan struct {
 	TargetPath   string `json:"targetPath,omitempty"`
 	TargetMount  string `json:"targetMount,omitempty"`
 	TargetShared bool   `json:"targetShared,omitempty"`
+	// Overwrites says that the user has agreed to lose what the new device holds.
+	Overwrites bool `json:"overwrites,omitempty"`
+	// OldCopyBytes is the size of a new device that is an old copy.
+	OldCopyBytes int64 `json:"oldCopyBytes,omitempty"`
 	// KeptIn names the tool from whose manifests the PersistentVolume comes.
 	KeptIn string `json:"keptIn,omitempty"`
 }
@@ -149,6 +155,11 @@ type MovedVolume struct {
 	Manifest string `json:"manifest,omitempty"`
 	// OldCopy is the state of the source, from when the claim has been rebound.
 	OldCopy OldCopyState `json:"oldCopy,omitempty"`
+	// DeviceBytes is the size of a source that is a device, once that is known.
+	DeviceBytes int64 `json:"deviceBytes,omitempty"`
+	// DeletedBy says what a cleanup has done with that device: the Agent has wiped it, its Provisioner
+	// was left to, or Nobody has touched it.
+	DeletedBy Deleter `json:"deletedBy,omitempty"`
 	// OverwrittenBy names the later move that made the old copy Overwritten, if that is known.
 	OverwrittenBy string `json:"overwrittenBy,omitempty"`
 	// ReusedBy names a later move that has turned the old copy into the live one.

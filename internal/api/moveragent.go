@@ -41,6 +41,8 @@ type MoverAgentStatus struct {
 	Roots []Root   `json:"roots,omitempty"`
 	// KubeletPods is the kubelet's pods directory, if the agent may reach volumes that are mounted there.
 	KubeletPods string `json:"kubeletPods,omitempty"`
+	// KubeletDevices is where the kubelet maps CSI block volumes, if the agent may be lent devices.
+	KubeletDevices string `json:"kubeletDevices,omitempty"`
 	// SocketBufferBytes is the lower of the kernel's limits on a socket's two buffers, or 0 if it is not known.
 	SocketBufferBytes int64 `json:"socketBufferBytes,omitempty"`
 	// TracksWrites says that the agent was started with --track-writes.

@@ -73,6 +73,8 @@ type Likeness struct {
 	// Path is the directory of a volume that no provisioner made, and HostPath says that it is of that kind.
 	Path     string `json:"path,omitempty"`
 	HostPath bool   `json:"hostPath,omitempty"`
+	// DeviceCapacity is set for a block volume, and is that volume's.
+	DeviceCapacity *resource.Quantity `json:"deviceCapacity,omitempty"`
 }
 
 // Link is how a half reaches its partner, and what mover-ctl has found out about that.

@@ -59,6 +59,12 @@ type DirectoryQuestion struct {
 	Path string `json:"path"`
 	// Measure asks for a walk of the whole tree.
 	Measure bool `json:"measure,omitempty"`
+	Form    Form `json:"form,omitempty"`
+	// Exclusive asks whether a device can be had exclusively.
+	Exclusive bool `json:"exclusive,omitempty"`
+	// Beyond asks whether a device has only zeros from that offset on.
+	// +kubebuilder:validation:Minimum=0
+	Beyond int64 `json:"beyond,omitempty"`
 }
 
 // PeerQuestion is about the agent of another node.
@@ -90,6 +96,8 @@ type DirectoryAnswer struct {
 	Pin   string `json:"pin,omitempty"`
 	Empty bool   `json:"empty,omitempty"`
 	Mount bool   `json:"mount,omitempty"`
+	// Device is set for one. It is Empty if it is blank, and Bytes is its size.
+	Device *Device `json:"device,omitempty"`
 	// Files, Inodes and Bytes are what a copy of it takes, if it was measured.
 	Files  int64 `json:"files,omitempty"`
 	Inodes int64 `json:"inodes,omitempty"`

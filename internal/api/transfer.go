@@ -92,6 +92,10 @@ type TransferSpec struct {
 	DropACLs bool `json:"dropACLs,omitempty"`
 	// DropOwners leaves out what a remote end that is not root could not keep.
 	DropOwners bool `json:"dropOwners,omitempty"`
+	// AllowOtherSectorSize allows a device whose logical sectors have another size than the source's.
+	AllowOtherSectorSize bool `json:"allowOtherSectorSize,omitempty"`
+	// AllowSmaller allows a device that is smaller than the source, if only zeros are left out.
+	AllowSmaller bool `json:"allowSmaller,omitempty"`
 	// Track lets a pass read only what the write tracker names, if the source's agent has one.
 	Track bool `json:"track,omitempty"`
 	// AuditSource, on a closed transfer, has the source read whole, and compared with what was sent.
@@ -113,6 +117,7 @@ type TransferSpec struct {
 // Endpoint is a directory on a node.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.remote) || size(self.node) == 0 && !has(self.claim)",message="a remote end has no node and no claim"
+// +kubebuilder:validation:XValidation:rule="self.?block.orValue(false) == oldSelf.?block.orValue(false)",message="block cannot be changed; an older mover-ctl drops it, so upgrade that"
 // +kubebuilder:validation:XValidation:rule="self.path == oldSelf.path || oldSelf.?mounted.orValue(false)",message="the path cannot be changed"
 type Endpoint struct {
 	// +kubebuilder:validation:MaxLength=253
@@ -122,6 +127,8 @@ type Endpoint struct {
 	Path string `json:"path"`
 	// Mounted says that Path is at or below where the kubelet mounts a volume for a pod. It changes with the pod.
 	Mounted bool `json:"mounted,omitempty"`
+	// Block says that Path is a block device. A remote end may have it too.
+	Block bool `json:"block,omitempty"`
 	// Pin identifies a directory that an earlier transfer knew: an old copy, which may be written over or erased.
 	Pin string `json:"pin,omitempty"`
 	// KeepDirectory has an erase leave the directory itself, which was there before.
@@ -209,6 +216,8 @@ type PassResult struct {
 	StoredBytes int64           `json:"storedBytes"`
 	Digest      string          `json:"digest"`
 	Duration    metav1.Duration `json:"duration"`
+	// Raw says that the one file is a device, or an image of one.
+	Raw bool `json:"raw,omitempty"`
 	// VerifiedAt is by the destination's clock.
 	VerifiedAt *metav1.MicroTime `json:"verifiedAt,omitempty"`
 	// TrustedXattrs is false if the agent could not see trusted.* attributes.
@@ -293,4 +302,17 @@ func (t *Transfer) Finished() bool {
 		return t.End(side).Remote != nil || report.Round == t.Spec.Round && transfer.State(report.State).Ended()
 	}
 	return t.Spec.Mode != "" && ended(Source) && ended(Destination)
+}
+
+// BusyEnds are those that the agents may still read, write or erase.
+func (t *Transfer) BusyEnds() []Endpoint {
+	erased := t.Spec.Erase
+	cancelled := t.Spec.Mode != "" && t.Spec.Paused
+	switch {
+	case erased != "" && !t.Report(erased).Erased:
+		return []Endpoint{t.End(erased)}
+	case t.Spec.Closed || t.Finished() || cancelled || t.Spec.Letter != nil:
+		return nil
+	}
+	return []Endpoint{t.Spec.Source, t.Spec.Destination}
 }

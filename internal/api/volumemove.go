@@ -86,6 +86,11 @@ type VolumeMoveSpec struct {
 	// +kubebuilder:default={}
 	// +optional
 	To Storage `json:"to,omitzero"`
+	// Overwrite names the new volumes, or the paths, of block devices that need not be blank. Their data is lost.
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=4096
+	Overwrite []string `json:"overwrite,omitempty"`
 	// Reverts names the move onto whose old copies the claims go back.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
@@ -140,7 +145,7 @@ type Storage struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	Volume string `json:"volume,omitempty"`
-	// Path is a directory on the target, which is made if need be.
+	// Path is a directory on the target, which is made if need be, or for a block claim a device.
 	// +kubebuilder:validation:MaxLength=4096
 	// +kubebuilder:validation:Pattern=`^/`
 	Path string `json:"path,omitempty"`

@@ -109,7 +109,7 @@ func (k *clusterCopy) describe(ctx context.Context) (held bool, err error) {
 	order := k.Order
 	k.spec = api.TransferSpec{
 		Round: 1, Mode: string(order.Mode), Overwrite: order.Overwrite, Devices: order.Devices,
-		DropACLs: order.DropACLs, DropOwners: order.DropOwners,
+		DropACLs: order.DropACLs, DropOwners: order.DropOwners, AllowOtherSectorSize: order.AllowOtherSectorSize,
 		BytesPerSecond: order.RateLimit, KeepFree: int32(k.keepFree),
 	}
 	k.spec.Source, held, err = k.source.locate(ctx, k.c, k.holder(), false)
@@ -151,10 +151,11 @@ func (k *clusterCopy) runOnNodes(ctx context.Context, held bool) error {
 }
 
 func (k *clusterCopy) runWithLocal(ctx context.Context) error {
-	side := api.Source
+	side, local := api.Source, &k.spec.Destination
 	if k.source == nil {
-		side = api.Destination
+		side, local = api.Destination, &k.spec.Source
 	}
+	local.Block = k.local.HasLocalDevice()
 	if err := k.local.Invite(ctx, k.c.Guest(side, k.spec), k.Options); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"volume-mover/internal/api"
 	"volume-mover/internal/cli/cluster"
 	"volume-mover/internal/exit"
+	"volume-mover/internal/paths"
 )
 
 const nodeScheme, claimScheme = "node://", "pvc://"
@@ -68,6 +69,8 @@ func (e *clusterEnd) locate(
 	switch {
 	case e == nil:
 		return api.Endpoint{}, false, nil
+	case e.node != "" && paths.Within("/dev", e.dir):
+		return api.Endpoint{Node: e.node, Path: e.dir, Block: true}, false, c.CheckDevice(ctx, e.node, e.dir)
 	case e.node != "":
 		return api.Endpoint{Node: e.node, Path: e.dir}, false, nil
 	}

@@ -18,7 +18,8 @@ import (
 )
 
 const endpointHelp = "SRC and DST are local directories, or pvc://NAMESPACE/CLAIM[/DIR] or\n" +
-	"node://NODE/dir in the cluster, or mover://HOST:PORT/dir on a mover-agent\nthat runs without one."
+	"node://NODE/dir in the cluster, or mover://HOST:PORT/dir on a mover-agent\nthat runs without one. Either may be a block device or a\n" +
+	"block claim, and the other is then one too, or an image file."
 
 var (
 	errCopyGoesOn = problem.New(problem.Detached, problem.Object{}, "the agents carry on").
@@ -43,9 +44,10 @@ func (a *app) copyCommand() *cobra.Command {
 		Short: "Make one directory an exact, verified mirror of another",
 		Long: "Make DST an exact, verified mirror of SRC. Run it again to resume, or to send\n" +
 			"what has changed; that also deletes from DST whatever SRC does not have.\n\n" + endpointHelp +
-			" A DST in the cluster is refused if a pod, or another\nclaim, uses it.",
+			"\n\nA DST in the cluster is refused if a pod, or another claim, uses it.",
 		Example: "  mover-ctl transfer copy pvc://shop/uploads ./uploads\n" +
 			"  mover-ctl transfer copy node://old/var/platform node://new/var/platform\n" +
+			"  mover-ctl transfer copy pvc://vms/disk ./disk.img\n" +
 			"  mover-ctl transfer copy /srv/db mover://new:7443/srv/db --secret-file secret",
 		Args: needs("SRC", "DST"),
 		RunE: a.run(func(cmd *cobra.Command, args []string) error { return a.copy(cmd.Context(), args, o) }),
@@ -59,6 +61,7 @@ func (a *app) copyCommand() *cobra.Command {
 	flags.BoolVar(&o.Order.Overwrite, "overwrite", false, "replace other data in DST, deleting what SRC does not have")
 	flags.BoolVar(&o.Order.Devices, "devices", false, devicesHelp)
 	flags.BoolVar(&o.Order.DropACLs, "drop-acls", false, dropACLsHelp)
+	flags.BoolVar(&o.Order.AllowOtherSectorSize, otherSectorSizeFlag, false, otherSectorSizeHelp)
 	flags.BoolVar(&o.detach, "detach", false, "return once two agents have taken the copy on")
 	flags.BoolVar(&o.cancel, "cancel", false, "stop this copy, keeping what has arrived")
 	cmd.MarkFlagsMutuallyExclusive("detach", "cancel")

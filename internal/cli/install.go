@@ -31,7 +31,7 @@ type installOptions struct {
 
 func (a *app) installCommand() *cobra.Command {
 	var o installOptions
-	var trusted, csi, hooks, track, onDrain, clusterAPI bool
+	var trusted, csi, block, hooks, track, onDrain, clusterAPI bool
 	var selinuxType, secret string
 	cmd := &cobra.Command{
 		Use:   "install",
@@ -51,6 +51,7 @@ func (a *app) installCommand() *cobra.Command {
 			}
 			o.TrustedXattrs = given("trusted-xattrs", trusted)
 			o.CSI = given("csi", csi)
+			o.Block = given("block", block)
 			o.Hooks = given("hooks", hooks)
 			o.TrackWrites = given("track-writes", track)
 			o.OnDrain = given("on-drain", onDrain)
@@ -69,8 +70,9 @@ func (a *app) installCommand() *cobra.Command {
 	flags.StringArrayVar(&o.Roots, "root", nil, "a further host `DIR` that holds volumes (repeatable)")
 	flags.BoolVar(&csi, "csi", false,
 		"let the agents reach CSI and NFS volumes, through the kubelet's pods directory")
+	flags.BoolVar(&block, "block", false, "let the agents read and write the devices of block volumes")
 	flags.StringVar(&o.KubeletDir, "kubelet-dir", "",
-		"the kubelet's root `DIR`, for --csi (default: /var/lib/kubelet)")
+		"the kubelet's root `DIR`, for --csi and --block (default: /var/lib/kubelet)")
 	flags.BoolVar(&trusted, "trusted-xattrs", false, "give the agents CAP_SYS_ADMIN, to copy trusted.* attributes")
 	flags.BoolVar(&track, "track-writes", false,
 		"give the agents the rights to track writes, so that a final pass reads only those")
@@ -103,6 +105,8 @@ func (o *installOptions) clean() error {
 		if err := install.CheckRoot(o.KubeletDir); err != nil {
 			return exit.Usage("--kubelet-dir %v", err)
 		}
+	}
+	if o.KubeletDir != "" && o.Block == nil {
 		o.CSI = cmp.Or(o.CSI, new(true))
 	}
 	if o.ManagementSecret != nil && *o.ManagementSecret != "" {
@@ -163,6 +167,7 @@ func (a *app) install(ctx context.Context, o installOptions) error {
 	result := report.InstallResult{
 		Namespace: api.Namespace, Image: settings.Image, Roots: settings.Roots,
 		KubeletPods: settings.KubeletPods(), Absent: rollout.Absent, MissingRoots: rollout.Missing,
+		Block:   ptr.Deref(settings.Block, false),
 		OnDrain: ptr.Deref(settings.OnDrain, false), ClusterAPI: ptr.Deref(settings.ClusterAPI, false),
 	}
 	return show(a, result, result.String())

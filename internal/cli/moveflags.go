@@ -63,6 +63,7 @@ func (o *runFlags) addTo(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.overrule.BarePods, "evict-bare-pods", false, "evict pods that nothing will start again")
 	flags.BoolVar(&o.overrule.Architecture, "allow-other-architecture", false,
 		"move to a node with another kind of CPU")
+	flags.BoolVar(&o.overrule.SectorSize, otherSectorSizeFlag, false, otherSectorSizeHelp)
 	flags.BoolVar(&o.overrule.Rehearsal, "ignore-rehearsal", false,
 		"stop pods that seem unable to come back; this can cause an outage")
 }
@@ -94,7 +95,7 @@ func (o *placeFlags) addTo(flags *pflag.FlagSet) {
 	flags.Var(&o.size, "size", "size of the new claim, such as 20Gi")
 	flags.Var(&o.mode, "access-mode", "access mode of the new claim: RWO, RWOP, RWX or ROX")
 	flags.StringVar(&o.volume, "to-volume", "", "a ready-made, empty `PV` to move onto")
-	flags.StringVar(&o.path, "to-path", "", "`DIR` on the target to move into")
+	flags.StringVar(&o.path, "to-path", "", "`DIR` on the target to move into, or a device for a block claim")
 }
 
 func (o *placeFlags) fill(spec *api.VolumeMoveSpec) (err error) {

@@ -31,7 +31,7 @@ func (o *pairFlags) addTo(cmd *cobra.Command) {
 	flags.Var(&o.toName, "to-name", "`NAME` of the new claim")
 	flags.Var(&o.toNamespace, "to-namespace", "`NAMESPACE` of the new claims")
 	flags.BoolVar(&o.replace, "replace", false, "if the new claim exists, put its data aside, and restart its pods")
-	flags.BoolVarP(&o.yes, "yes", "y", false, "with --replace, "+yesHelp)
+	flags.BoolVarP(&o.yes, "yes", "y", false, "with --replace or --overwrite, "+yesHelp)
 }
 
 func (o *pairFlags) request(move *api.VolumeMove) (r pair.Request, err error) {
@@ -157,6 +157,9 @@ func (a *app) launchPair(ctx context.Context, d *pair.Draft, o runFlags, yes boo
 		if err := confirm(ctx, yes, question); err != nil {
 			return err
 		}
+	}
+	if err := confirmOverwrite(ctx, yes, d.Receiver.Move, d.Plan); err != nil {
+		return err
 	}
 	if err := d.Create(ctx); err != nil {
 		return err

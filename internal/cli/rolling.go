@@ -89,6 +89,8 @@ func checkSet(set *api.MoveSet, o moveOptions) error {
 	switch {
 	case o.pair.replace:
 		return exit.Usage("--replace needs --to-namespace, or the --to-context of another cluster")
+	case o.overwrite:
+		return exit.Usage("--overwrite is for one claim at a time")
 	case len(spec.TargetNodes) == 0 && spec.Select.FromNode == "" && spec.To == api.Storage{}:
 		return exit.Usage("say what is to change, with --to-node, --from-node, --storage-class or --size")
 	case len(spec.TargetNodes) == 1 && spec.TargetNodes[0] == spec.Select.FromNode && spec.To == api.Storage{}:

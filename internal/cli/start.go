@@ -17,9 +17,10 @@ import (
 )
 
 type startOptions struct {
-	name  string
-	place placeFlags
-	pair  pairFlags
+	name      string
+	place     placeFlags
+	pair      pairFlags
+	overwrite bool
 	runFlags
 }
 
@@ -67,6 +68,7 @@ func (a *app) addStartFlags(cmd *cobra.Command, o *startOptions) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	o.place.addTo(flags)
+	flags.BoolVar(&o.overwrite, "overwrite", false, "write over a block device that is not blank, whose data is lost")
 	o.pair.addTo(cmd)
 	a.addAbroadFlags(cmd)
 	o.pair.route.addTo(cmd)
@@ -135,10 +137,14 @@ func (a *app) start(ctx context.Context, args []string, o startOptions) error {
 	if err := o.checkDestination(request, other != nil); err != nil {
 		return err
 	}
-	if other == nil && !request.Renames() {
-		return a.launch(ctx, c, wanted, o.runFlags)
+	if other != nil || request.Renames() {
+		request.Overwrite = o.overwrite
+		return a.startPair(ctx, pair.Forward(c, other, request), request, o)
 	}
-	return a.startPair(ctx, pair.Forward(c, other, request), request, o)
+	if err := o.agreeToOverwrite(ctx, c, wanted); err != nil {
+		return err
+	}
+	return a.launch(ctx, c, wanted, o.runFlags)
 }
 
 func (a *app) dryRun(ctx context.Context, c *cluster.Client, wanted *api.VolumeMove) error {

@@ -27,6 +27,7 @@ import (
 	"volume-mover/internal/facts"
 	"volume-mover/internal/hook"
 	"volume-mover/internal/keptdir"
+	"volume-mover/internal/lenders"
 	"volume-mover/internal/move"
 	"volume-mover/internal/nodehold"
 	"volume-mover/internal/objects"
@@ -78,6 +79,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		keptdir.Register(mgr, live, options.Log),
 		guards.register(mgr),
 		copyguard.Register(mgr, live),
+		lenders.Register(mgr),
 		forgetAgents(mgr, objects.Client{Client: live}),
 		expirePlaceholders(mgr, objects.Client{Client: live}),
 		metrics.Registry.Register(collector{mgr.GetCache()}),

@@ -42,8 +42,12 @@ func within(c *facts.Cluster, claim *corev1.PersistentVolumeClaim, end api.Endpo
 	if pv == nil || pv.Spec.ClaimRef == nil || pv.Spec.ClaimRef.UID != claim.UID || path.Clean(end.Path) != end.Path {
 		return false
 	}
+	holds := paths.Within
+	if facts.Block(pv) || end.Block {
+		holds = func(device, named string) bool { return device == named && facts.Block(pv) && end.Block }
+	}
 	if dir := facts.Directory(pv); dir != "" {
-		return paths.Within(dir, end.Path) && slices.Contains(facts.NodesOf(c.Nodes, pv), end.Node)
+		return holds(dir, end.Path) && slices.Contains(facts.NodesOf(c.Nodes, pv), end.Node)
 	}
 	agent := facts.Find(c.Agents, end.Node)
 	if agent == nil || facts.Mount(pv) == "" {
@@ -51,7 +55,7 @@ func within(c *facts.Cluster, claim *corev1.PersistentVolumeClaim, end api.Endpo
 	}
 	return slices.ContainsFunc(c.Neighbours, func(pod corev1.Pod) bool {
 		mounts := pod.Namespace == claim.Namespace && slices.Contains(facts.ClaimsOf(&pod), claim.Name)
-		return mounts && paths.Within(facts.MountPath(agent, &pod, facts.Mount(pv)), end.Path)
+		return mounts && holds(facts.MountPath(agent, &pod, facts.Mount(pv)), end.Path)
 	})
 }
 

@@ -66,7 +66,7 @@ func (f Facts) checkRoots(agent *api.MoverAgent) (findings []Finding) {
 		if !f.coversVolume(pv) || !movable(pv) || !slices.Equal(facts.NodesOf(f.Nodes, pv), []string{agent.Name}) {
 			continue
 		}
-		outside := facts.OutOfReach(agent, facts.Directory(pv))
+		outside := facts.Unreached(agent, facts.FormOf(pv), facts.Directory(pv))
 		sameFix := func(other Finding) bool { return other.Fix == outside.Remedy }
 		if outside == nil || slices.ContainsFunc(findings, sameFix) {
 			continue
@@ -85,7 +85,7 @@ func (f Facts) coversVolume(pv *corev1.PersistentVolume) bool {
 }
 
 func movable(pv *corev1.PersistentVolume) bool {
-	return (facts.Directory(pv) != "" || facts.Mount(pv) != "") && !facts.Block(pv)
+	return facts.Directory(pv) != "" || facts.Mount(pv) != ""
 }
 
 func checkSpace(agent *api.MoverAgent) (findings []Finding) {

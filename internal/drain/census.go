@@ -17,7 +17,7 @@ type claim struct {
 	*corev1.PersistentVolumeClaim
 	volume *corev1.PersistentVolume
 	bytes  int64
-	// measured is false if bytes is only what the claim asks for.
+	// measured is false if bytes is only what the claim asks for, or the capacity of its device.
 	measured bool
 }
 
@@ -128,7 +128,10 @@ func (p *planner) sort(v volume) (moves bool, remain *api.Remain) {
 func (p *planner) measure(v volume) claim {
 	c := claim{PersistentVolumeClaim: v.pvc, volume: v.PersistentVolume}
 	c.bytes, c.measured = p.sizeOf(v.PersistentVolume)
-	if !c.measured {
+	switch {
+	case facts.Block(c.volume):
+		c.bytes = c.volume.Spec.Capacity.Storage().Value()
+	case !c.measured:
 		c.bytes = v.pvc.Spec.Resources.Requests.Storage().Value()
 	}
 	return c

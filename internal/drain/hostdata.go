@@ -72,7 +72,7 @@ func (p *planner) judge(dir hostDir) *api.Remain {
 	case dir.keeper != nil:
 		return live(problem.KeptByFailedMove, dir.owner, what, keptAdvice(dir.keeper))
 	case dir.odds == usedElsewhere && contents == outsideRoots:
-		unseen := facts.OutOfReach(p.agent, dir.path)
+		unseen := facts.Unreached(p.agent, p.formAt(dir.path), dir.path)
 		advice := "it is in use on another node, and is not counted, since " + unseen.Error()
 		return &api.Remain{Reason: problem.HostDataUnseen, Object: dir.owner, What: what, Advice: advice}
 	}
@@ -164,7 +164,7 @@ func (p *planner) dirsOfMoves() (dirs []hostDir) {
 
 func (p *planner) copiesWithNoVolume(move *api.VolumeMove) (dirs []string) {
 	for i := range move.Status.Volumes {
-		if v := &move.Status.Volumes[i]; v.TargetPath != "" && facts.Find(p.Volumes, v.NewVolume) == nil {
+		if v := &move.Status.Volumes[i]; v.TargetPath != "" && !v.Block && facts.Find(p.Volumes, v.NewVolume) == nil {
 			dirs = append(dirs, v.TargetPath)
 		}
 	}

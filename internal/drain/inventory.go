@@ -33,6 +33,8 @@ type Entry struct {
 	Claim        string `json:"claim"`
 	Volume       string `json:"volume,omitempty"`
 	StorageClass string `json:"storageClass,omitempty"`
+	// Block says that it is a raw device, which is copied whole, and so is not measured.
+	Block bool `json:"block,omitempty"`
 	// Node is the one that the data would go with.
 	Node           string `json:"node,omitempty"`
 	RequestedBytes int64  `json:"requestedBytes"`
@@ -205,6 +207,7 @@ func (v *Inventory) describe(h home) Entry {
 	e := Entry{
 		Namespace: h.Namespace, Claim: h.Name, Volume: h.Spec.VolumeName,
 		StorageClass:   volumehelpers.GetPersistentVolumeClaimClass(h.PersistentVolumeClaim),
+		Block:          facts.BlockClaim(h.PersistentVolumeClaim),
 		RequestedBytes: h.Spec.Resources.Requests.Storage().Value(),
 		Workloads:      append([]string{}, v.whole.workloadsOf(h.Namespace, []string{h.Name})...),
 		OldCopies:      append([]OldCopy{}, v.oldCopies[key]...),

@@ -170,10 +170,11 @@ func (p *placer) check(g group, planned api.DrainGroup, t *target) (preflight.Pl
 		return plan, p.adviseForDrain(problem.In(err), planned)
 	}
 	for _, v := range plan.Volumes {
-		if room, published := p.roomInClass(t, v.StorageClass); published && v.Provisions() && room < v.Size.Value() {
+		needs := v.Needs().Value()
+		if room, published := p.roomInClass(t, v.StorageClass); published && v.Provisions() && room < needs {
 			full := problem.New(problem.NotEnoughCapacity, problem.Class(v.StorageClass),
 				"claim %s needs %s of StorageClass %s, and other groups leave room for %s",
-				v.Claim, text.Bytes(v.Size.Value()), v.StorageClass, text.Bytes(room))
+				v.Claim, text.Bytes(needs), v.StorageClass, text.Bytes(room))
 			return plan, problem.List{*full.WithRemedy("make room, or add a node")}
 		}
 		room, known := p.roomFor(t, v.To)

@@ -29,6 +29,8 @@ type planner struct {
 	claimsByName map[types.NamespacedName]*corev1.PersistentVolumeClaim
 	// podsOf are the pods that name a claim, finished ones too.
 	podsOf map[types.NamespacedName][]*corev1.Pod
+	// devices has the paths of the block volumes of all nodes.
+	devices map[string]bool
 	// users are the workloads of each claim. They are found when first needed.
 	users func() map[types.NamespacedName][]string
 }
@@ -43,8 +45,14 @@ func newPlanner(cluster *facts.Cluster, drain *api.NodeDrain, seen sight) *plann
 		claimOf:      map[string]*corev1.PersistentVolumeClaim{},
 		claimsByName: map[types.NamespacedName]*corev1.PersistentVolumeClaim{},
 		podsOf:       map[types.NamespacedName][]*corev1.Pod{},
+		devices:      map[string]bool{},
 	}
 	p.users = sync.OnceValue(p.findUsers)
+	for i := range p.Volumes {
+		if pv := &p.Volumes[i]; facts.Block(pv) {
+			p.devices[facts.Directory(pv)] = true
+		}
+	}
 	for i := range p.Claims {
 		pvc := &p.Claims[i]
 		p.claimsByName[claimKey(pvc.Namespace, pvc.Name)] = pvc

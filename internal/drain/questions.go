@@ -63,14 +63,19 @@ func (p *planner) questionsFor(measure map[string]bool) (questions []api.Directo
 	for _, dir := range slices.Sorted(maps.Keys(measure)) {
 		if !p.outOfReach(dir) {
 			question := api.DirectoryQuestion{Name: questionName(dir), Path: dir, Measure: measure[dir]}
+			question.Form = p.formAt(dir)
 			questions = append(questions, question)
 		}
 	}
 	return questions
 }
 
-// dirOf is where the agent can look at a volume now, or "".
+// dirOf is where the agent can look at a volume now, or "". To look at a device takes a pod,
+// which is worth it only to see whether a spare one is blank.
 func (p *planner) dirOf(pv *corev1.PersistentVolume) string {
+	if facts.Block(pv) && pv.Status.Phase != corev1.VolumeAvailable {
+		return ""
+	}
 	mount := facts.Mount(pv)
 	if mount == "" || p.agent == nil || p.agent.Status.KubeletPods == "" {
 		return facts.Directory(pv)
@@ -93,7 +98,12 @@ func (p *planner) outOfReach(dir string) bool {
 		return false
 	}
 	mounted := paths.Within(p.agent.Status.KubeletPods, dir)
-	return !mounted && facts.OutOfReach(p.agent, dir) != nil
+	return !mounted && facts.Unreached(p.agent, p.formAt(dir), dir) != nil
+}
+
+// formAt tells the paths of the node's block volumes from its directories.
+func (p *planner) formAt(dir string) api.Form {
+	return api.FormOf(p.devices[dir] && p.HasDevice(p.node.Name, dir))
 }
 
 // sight is what the agent has seen, by the name of the question.

@@ -118,7 +118,7 @@ func (w *Webhook) tiedClaim(ctx context.Context, pod *corev1.Pod, node *corev1.N
 		if err != nil {
 			return "", err
 		}
-		if claim == nil || facts.Ephemeral(claim) {
+		if claim == nil || facts.Ephemeral(claim) || api.IsLoan(claim) {
 			continue
 		}
 		pv, err := w.live.Volume(ctx, claim.Spec.VolumeName)

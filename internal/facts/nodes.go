@@ -142,8 +142,23 @@ func OutOfReach(agent *api.MoverAgent, dir string) *problem.Problem {
 	return outside.WithRemedy("run `mover-ctl install --root %q`", root)
 }
 
-// MountPath is where the kubelet mounts a volume for a pod.
+// Unreached is OutOfReach, for a path of any form. A device need not lie in a root.
+func Unreached(agent *api.MoverAgent, form api.Form, dir string) *problem.Problem {
+	switch {
+	case form != api.FormDevice:
+		return OutOfReach(agent, dir)
+	case agent.Status.KubeletDevices == "":
+		return problem.New(problem.BlockNotEnabled, problem.Agent(agent.Name),
+			"the agent on %s cannot reach block volumes", agent.Name).WithRemedy("run `mover-ctl install --block`")
+	}
+	return nil
+}
+
+// MountPath is where the kubelet mounts, or maps, a volume for a pod.
 func MountPath(agent *api.MoverAgent, pod *corev1.Pod, mount string) string {
+	if mapping, isBlock := strings.CutPrefix(mount, mappings); isBlock {
+		return path.Join(agent.Status.KubeletDevices, mapping, string(pod.UID))
+	}
 	return path.Join(agent.Status.KubeletPods, string(pod.UID), "volumes", mount)
 }
 

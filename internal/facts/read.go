@@ -57,7 +57,9 @@ func (r reading) sites() {
 func (r reading) storage() {
 	c := r.cluster
 	fetch(r, func(l *corev1.PersistentVolumeList) {
-		c.Volumes = slices.DeleteFunc(l.Items, func(pv corev1.PersistentVolume) bool { return api.IsPlaceholder(&pv) })
+		c.Volumes = slices.DeleteFunc(l.Items, func(pv corev1.PersistentVolume) bool {
+			return api.IsPlaceholder(&pv) || api.IsLoan(&pv)
+		})
 	})
 	fetch(r, func(l *api.TransferList) { c.Transfers = l.Items })
 	fetch(r, func(l *appsv1.ReplicaSetList) { c.ReplicaSets = l.Items })

@@ -13,7 +13,7 @@ import (
 	"volume-mover/rebind"
 )
 
-// Directory is the host path of a volume, or "" if it is of another kind.
+// Directory is the host path of a volume, which for a block volume is a device, or "" if it is of another kind.
 func Directory(pv *corev1.PersistentVolume) string {
 	switch {
 	case pv.Spec.Local != nil:
@@ -24,10 +24,17 @@ func Directory(pv *corev1.PersistentVolume) string {
 	return ""
 }
 
-// Mount is where the kubelet mounts a volume, below a pod's volumes directory.
+// mappings begins the Mount of a block volume, which lies in the directory of that name in the kubelet's CSI plugin.
+const mappings = "volumeDevices/"
+
+// Mount is where the kubelet mounts a volume, below a pod's volumes directory, or maps a block volume.
 // It is "" for a directory, and for the kinds that no agent looks for.
 func Mount(pv *corev1.PersistentVolume) string {
 	switch {
+	case Block(pv) && pv.Spec.CSI != nil:
+		return mappings + pv.Name + "/dev"
+	case Block(pv):
+		return ""
 	case pv.Spec.CSI != nil:
 		return "kubernetes.io~csi/" + pv.Name + "/mount"
 	case pv.Spec.NFS != nil:
@@ -104,6 +111,25 @@ func ForManyNodes(modes []corev1.PersistentVolumeAccessMode) bool {
 func Block(pv *corev1.PersistentVolume) bool {
 	return pv.Spec.VolumeMode != nil && *pv.Spec.VolumeMode == corev1.PersistentVolumeBlock
 }
+
+// HasDevice reports whether a path of a node is that of a local block volume.
+func (c *Cluster) HasDevice(nodeName, device string) bool {
+	node := Find(c.Nodes, nodeName)
+	for i := range c.Volumes {
+		if pv := &c.Volumes[i]; node != nil && Block(pv) && Directory(pv) == device && Reaches(node, pv) {
+			return true
+		}
+	}
+	return false
+}
+
+// BlockClaim reports whether a claim asks for one.
+func BlockClaim(claim *corev1.PersistentVolumeClaim) bool {
+	return claim.Spec.VolumeMode != nil && *claim.Spec.VolumeMode == corev1.PersistentVolumeBlock
+}
+
+// FormOf is what an agent finds where a volume has its data.
+func FormOf(pv *corev1.PersistentVolume) api.Form { return api.FormOf(Block(pv)) }
 
 // Parked reports whether a move keeps a volume from its claim: behind a fence, or as an old copy.
 func Parked(pv *corev1.PersistentVolume) bool {

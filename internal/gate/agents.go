@@ -45,7 +45,9 @@ func Questions(c *facts.Cluster, r Request) []api.SurveySpec {
 			i = len(specs)
 			specs = append(specs, api.SurveySpec{Node: place.Node})
 		}
-		question := api.DirectoryQuestion{Name: questionName(place.Dir), Path: place.Dir}
+		question := api.DirectoryQuestion{Name: questionName(place.Dir), Path: place.Dir, Form: place.Form}
+		question.Exclusive = place.Form == api.FormDevice && r.Act != Leave &&
+			place.Node == r.Place.Node && place.Dir == r.Place.Dir
 		if !slices.Contains(specs[i].Directories, question) {
 			specs[i].Directories = append(specs[i].Directories, question)
 		}
@@ -56,7 +58,7 @@ func Questions(c *facts.Cluster, r Request) []api.SurveySpec {
 // canAsk reports whether a place is in the reach of an agent that is ready, or that is worth waiting for.
 func canAsk(c *facts.Cluster, place Place, await bool) bool {
 	agent := facts.Find(c.Agents, place.Node)
-	if place.Dir == "" || agent != nil && facts.OutOfReach(agent, place.Dir) != nil {
+	if place.Dir == "" || agent != nil && facts.Unreached(agent, place.Form, place.Dir) != nil {
 		return false
 	}
 	_, unready := c.Site(place.Node)
@@ -85,7 +87,7 @@ func namesakes(c *facts.Cluster, r Request) (found []namesake) {
 			continue
 		}
 		if nodes := facts.NodesOf(c.Nodes, pv); len(nodes) > 0 && !slices.Contains(nodes, r.Place.Node) {
-			found = append(found, namesake{volumeUser(pv), Place{Node: nodes[0], Dir: dir}})
+			found = append(found, namesake{volumeUser(pv), Place{Node: nodes[0], Dir: dir, Form: facts.FormOf(pv)}})
 		}
 	}
 	return found
@@ -94,7 +96,7 @@ func namesakes(c *facts.Cluster, r Request) (found []namesake) {
 // usersOnOtherNodes takes a namesake on a networked filesystem for a user, unless its agent shows otherwise.
 func usersOnOtherNodes(c *facts.Cluster, r Request, seen *api.DirectoryAnswer, answers Answers) (users []User) {
 	for _, other := range namesakes(c, r) {
-		same := seen.Place != nil && seen.Place.Networked
+		same := seen.Place != nil && seen.Place.Networked && namedAlikeEverywhere(r.Place)
 		if there := answers.at(other.place); there != nil && there.Error == "" {
 			same = seen.Overlaps(there)
 		}
@@ -103,6 +105,11 @@ func usersOnOtherNodes(c *facts.Cluster, r Request, seen *api.DirectoryAnswer, a
 		}
 	}
 	return users
+}
+
+// namedAlikeEverywhere is false for a name such as /dev/sdb, which each node gives to a disk of its own choosing.
+func namedAlikeEverywhere(place Place) bool {
+	return place.Form != api.FormDevice || paths.Within("/dev/disk/by-id", place.Dir)
 }
 
 func judgeDirectory(r Request, seen *api.DirectoryAnswer) []*problem.Problem {
@@ -117,6 +124,8 @@ func judgeDirectory(r Request, seen *api.DirectoryAnswer) []*problem.Problem {
 		return []*problem.Problem{
 			problem.New(problem.DirectoryUnreadable, node, "%s cannot be looked at: %s", r.Place, seen.Error),
 		}
+	case r.Place.Form == api.FormDevice:
+		return []*problem.Problem{judgeDevice(r, seen)}
 	case r.Pin != "" && seen.Pin != "" && seen.Pin != r.Pin:
 		return []*problem.Problem{
 			problem.New(problem.DirectoryReplaced, node, "%s is not the directory that was moved", r.Place).

@@ -49,6 +49,10 @@ func OrderErase(
 	default:
 		return problem.New(problem.EraseFailed, problem.Node(dir.Node), "%s", report.Message).Wait()
 	}
+	verb := "delete"
+	if dir.Block {
+		verb = "wipe"
+	}
 	return problem.New(problem.Erasing, problem.Node(dir.Node),
-		"waiting for the agent on %s to delete %q", dir.Node, dir.Path).Wait()
+		"waiting for the agent on %s to %s %q", dir.Node, verb, dir.Path).Wait()
 }

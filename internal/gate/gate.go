@@ -71,9 +71,9 @@ func ForCopy(t *api.Transfer) Request {
 	underWayUncleared := t.Status.Clearance == nil && writing
 	request := Request{
 		Act:      Overwrite,
-		Place:    Place{Node: to.Node, Dir: to.Path, Loose: true},
+		Place:    Place{Node: to.Node, Dir: to.Path, Form: t.Spec.Form(api.Destination), Loose: true},
 		Own:      []problem.Object{problem.Transfer(t.Name)},
-		Survivor: Place{Node: from.Node, Dir: from.Path},
+		Survivor: Place{Node: from.Node, Dir: from.Path, Form: t.Spec.Form(api.Source)},
 		Begun:    t.Cleared() || underWayUncleared,
 	}
 	if to.Claim != nil {

@@ -20,8 +20,9 @@ import (
 type Place struct {
 	// Node has the data. If others have it too, it is the one whose agent is asked.
 	Node string
-	// Dir is a host directory. It is "" for the storage that Remote names.
+	// Dir is a path of the host. It is "" for the storage that Remote names.
 	Dir    string
+	Form   api.Form
 	Remote corev1.PersistentVolumeSource
 	// Shared says that all nodes have the same data at Dir.
 	Shared bool
@@ -31,7 +32,10 @@ type Place struct {
 
 // PlaceOf is where a volume has its data.
 func PlaceOf(pv *corev1.PersistentVolume, node string, shared bool) Place {
-	return Place{Node: node, Dir: facts.Directory(pv), Remote: pv.Spec.PersistentVolumeSource, Shared: shared}
+	return Place{
+		Node: node, Dir: facts.Directory(pv), Form: facts.FormOf(pv), Remote: pv.Spec.PersistentVolumeSource,
+		Shared: shared,
+	}
 }
 
 // String names the place in a message.
@@ -108,6 +112,9 @@ func Users(c *facts.Cluster, place Place, aliases []string) []User {
 	return slices.DeleteFunc(hostUsers(c, place), func(u User) bool {
 		if paths.Within(place.Dir, u.Dir) {
 			return false
+		}
+		if place.Form == api.FormDevice { // a pod that mounts /dev, or a directory of links, uses none by that
+			return !slices.Contains(aliases, u.Dir)
 		}
 		return u.overlooks || !paths.Within(u.Dir, place.Dir) && !slices.Contains(aliases, u.Dir)
 	})
@@ -212,7 +219,7 @@ func (h host) volumes() (users []User) {
 			}
 			u.Use = Active
 			u.Pod = problem.Pod(pod.Namespace, pod.Name)
-			if mount := facts.Mount(pv); mount != "" && h.agent.Status.KubeletPods != "" {
+			if mount := facts.Mount(pv); mount != "" && facts.Unreached(h.agent, facts.FormOf(pv), "") == nil {
 				mounted := u
 				mounted.Dir = facts.MountPath(h.agent, pod, mount)
 				users = append(users, mounted)
@@ -270,24 +277,11 @@ func OfProvisioner(pod *corev1.Pod) bool {
 func (h host) transfers() (users []User) {
 	for i := range h.Transfers {
 		t := &h.Transfers[i]
-		for _, end := range busyEnds(t) {
+		for _, end := range t.BusyEnds() {
 			if end.Remote == nil && h.is(end.Node) {
 				users = append(users, User{Object: problem.Transfer(t.Name), Use: Active, Dir: end.Path})
 			}
 		}
 	}
 	return users
-}
-
-// busyEnds are the directories that the agents may still read, write or erase for a transfer.
-func busyEnds(t *api.Transfer) []api.Endpoint {
-	erased := t.Spec.Erase
-	cancelled := t.Spec.Mode != "" && t.Spec.Paused
-	switch {
-	case erased != "" && !t.Report(erased).Erased:
-		return []api.Endpoint{t.End(erased)}
-	case t.Spec.Closed || t.Finished() || cancelled || t.Spec.Letter != nil:
-		return nil
-	}
-	return []api.Endpoint{t.Spec.Source, t.Spec.Destination}
 }

@@ -73,7 +73,7 @@ func (m mourner) Reconcile(ctx context.Context, request reconcile.Request) (reco
 
 // leftDirectories reports whether a move's old copies are directories that only its source had.
 func leftDirectories(move *api.VolumeMove) bool {
-	other := func(v api.MovedVolume) bool { return v.SourcePath == "" || v.SourceShared }
+	other := func(v api.MovedVolume) bool { return v.SourcePath == "" || v.SourceShared || v.Block }
 	return move.KeepsOldCopy() && move.Status.Phase == api.Succeeded && !move.Paired() && !move.Spec.SourceGone &&
 		!slices.ContainsFunc(move.Status.Volumes, other)
 }

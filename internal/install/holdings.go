@@ -85,7 +85,7 @@ func (h *Held) Obstacles() (obstacles problem.List) {
 		}
 	}
 	for _, claim := range facts.InNamespace(h.Claims, api.Namespace) {
-		if facts.Find(h.Moves, claim.Labels[api.MoveLabel]) == nil {
+		if facts.Find(h.Moves, claim.Labels[api.MoveLabel]) == nil && !api.IsLoan(&claim) {
 			obstacles.Add(problem.New(problem.ForeignClaim, problem.Claim(api.Namespace, claim.Name),
 				"claim %s would be deleted with the namespace %s, and perhaps its data too", claim.Name, api.Namespace).
 				WithRemedy("delete it yourself first"))

@@ -30,6 +30,7 @@ const (
 	hooksFlag         = "--hooks"
 	rootVolume        = "root-"
 	kubeletVolume     = "kubelet-pods"
+	devicesVolume     = "kubelet-devices"
 	sysAdmin          = corev1.Capability("SYS_ADMIN")
 )
 
@@ -160,6 +161,10 @@ func (s Settings) fillAgent(template *corev1.PodTemplateSpec) {
 	if dir := s.KubeletPods(); dir != "" {
 		mount(kubeletVolume, "--kubelet-pods=", dir, corev1.HostPathDirectory)
 	}
+	if dir := s.KubeletDevices(); dir != "" {
+		mount(devicesVolume, "--kubelet-devices=", dir, corev1.HostPathDirectoryOrCreate)
+		showDeviceNames(pod)
+	}
 	if s.SELinuxType != nil {
 		agent.SecurityContext.SELinuxOptions.Type = *s.SELinuxType
 	}
@@ -170,6 +175,20 @@ func (s Settings) fillAgent(template *corev1.PodTemplateSpec) {
 		agent.Args = append(agent.Args, trackFlag)
 		grant(agent.SecurityContext, trackingCapabilities...)
 	}
+}
+
+// showDeviceNames mounts the node's /dev, in which the runtime lets the agent open no disk. Its
+// terminals and its shared memory are covered, since the runtime would let it open those.
+func showDeviceNames(pod *corev1.PodSpec) {
+	agent := &pod.Containers[0]
+	agent.VolumeMounts = append(agent.VolumeMounts,
+		corev1.VolumeMount{Name: "dev", MountPath: "/host/dev", ReadOnly: true},
+		corev1.VolumeMount{Name: "cover", MountPath: "/host/dev/pts", ReadOnly: true},
+		corev1.VolumeMount{Name: "cover", MountPath: "/host/dev/shm", ReadOnly: true})
+	dev := &corev1.HostPathVolumeSource{Path: "/dev", Type: new(corev1.HostPathDirectory)}
+	pod.Volumes = append(pod.Volumes,
+		corev1.Volume{Name: "dev", VolumeSource: corev1.VolumeSource{HostPath: dev}},
+		corev1.Volume{Name: "cover", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
 }
 
 // grant may repeat a capability, which is how an update knows that two options have asked for it.

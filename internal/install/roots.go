@@ -9,6 +9,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"sigs.k8s.io/yaml"
 
+	"volume-mover/internal/api"
 	"volume-mover/internal/facts"
 	"volume-mover/internal/paths"
 )
@@ -36,7 +37,7 @@ func discoverRoots(
 		}
 	}
 	for _, pv := range volumes {
-		if dir := facts.Directory(&pv); dir != "" && holdsData(&pv) {
+		if dir := facts.Directory(&pv); dir != "" && holdsData(&pv) && !api.IsLoan(&pv) {
 			roots = append(roots, paths.RootFor(dir))
 		}
 	}

@@ -24,6 +24,9 @@ const (
 	// defaultImage is never pulled: its name belongs to nobody in any registry.
 	defaultImage = "volume-mover:dev"
 	agentName    = "mover-agent"
+
+	defaultKubeletDir = "/var/lib/kubelet"
+	csiDevices        = "/plugins/kubernetes.io/csi/volumeDevices"
 )
 
 // Settings is what differs between installations.
@@ -38,7 +41,9 @@ type Settings struct {
 	// Hooks lets the controller run commands in pods.
 	Hooks *bool
 	// CSI gives the agents the pods directory below KubeletDir.
-	CSI        *bool
+	CSI *bool
+	// Block has devices lent to the agents, and shows them the names of those.
+	Block      *bool
 	KubeletDir string
 	// SELinuxType takes the place of the manifest's, unless it is nil. With "", the runtime chooses.
 	SELinuxType *string
@@ -52,7 +57,15 @@ func (s Settings) KubeletPods() string {
 	if !isOn(s.CSI) {
 		return ""
 	}
-	return path.Join(cmp.Or(s.KubeletDir, "/var/lib/kubelet"), "pods")
+	return path.Join(cmp.Or(s.KubeletDir, defaultKubeletDir), "pods")
+}
+
+// KubeletDevices is the directory in which the agents see the CSI block volumes of pods, or "".
+func (s Settings) KubeletDevices() string {
+	if !isOn(s.Block) {
+		return ""
+	}
+	return path.Join(cmp.Or(s.KubeletDir, defaultKubeletDir), csiDevices)
 }
 
 // CheckRoot says why a clean path cannot be a root.
@@ -140,11 +153,16 @@ func (s *Settings) keep(pod corev1.PodSpec) {
 		s.SELinuxType = &options.Type
 	}
 	for _, volume := range pod.Volumes {
-		if strings.HasPrefix(volume.Name, rootVolume) && volume.HostPath != nil {
-			s.Roots = append(s.Roots, volume.HostPath.Path)
-		} else if volume.Name == kubeletVolume && volume.HostPath != nil {
+		switch host := volume.HostPath; {
+		case host == nil:
+		case strings.HasPrefix(volume.Name, rootVolume):
+			s.Roots = append(s.Roots, host.Path)
+		case volume.Name == kubeletVolume:
 			s.CSI = cmp.Or(s.CSI, new(true))
-			s.KubeletDir = cmp.Or(s.KubeletDir, path.Dir(volume.HostPath.Path))
+			s.KubeletDir = cmp.Or(s.KubeletDir, path.Dir(host.Path))
+		case volume.Name == devicesVolume:
+			s.Block = cmp.Or(s.Block, new(true))
+			s.KubeletDir = cmp.Or(s.KubeletDir, strings.TrimSuffix(host.Path, csiDevices))
 		}
 	}
 }

@@ -81,6 +81,8 @@ func describeUndeleted(m *api.VolumeMove, sourceExists bool) string {
 		case v.OldCopy == "" && v.TargetOccupied:
 			notes = append(notes, fmt.Sprintf("the new place of claim %s holds other data, which stays", v.Claim))
 		case v.OldCopy != api.OldCopyGone || !v.Held():
+		case v.Block:
+			notes = append(notes, describeOldDevice(m, &v))
 		case v.Deleter == api.DeleterNobody:
 			notes = append(notes,
 				fmt.Sprintf("no provisioner made volume %s, so its data is still on its server or disk", v.Volume))
@@ -111,7 +113,7 @@ func (m *move) checkUnused(ctx context.Context, v scope.Volume) error {
 	if refusal := old.refusal(cluster); refusal != nil {
 		return refusal
 	}
-	if old.State() == api.OldCopyErasing || old.unreachable {
+	if old.State() == api.OldCopyErasing || old.unreachable || v.Block && old.Volume == nil {
 		return nil
 	}
 	if err := old.checkAudit(); err != nil {

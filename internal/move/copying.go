@@ -52,7 +52,7 @@ func (c copying) checkSource(ctx context.Context) error {
 		}
 		return v.Pass(ctx, gate.Request{
 			Act:   gate.Leave,
-			Place: gate.Place{Node: c.Status.SourceNode, Dir: v.SourcePath, Shared: v.SourceShared},
+			Place: v.OldPlace(),
 			Own:   []problem.Object{problem.Volume(v.Volume), problem.Volume(v.NewVolume)},
 		})
 	})
@@ -126,6 +126,8 @@ func (c copying) order(ctx context.Context, v scope.Volume, final bool) (t *api.
 		spec.Source.Path = cmp.Or(from, spec.Source.Path)
 		spec.Destination.Path = cmp.Or(to, spec.Destination.Path)
 		setRemote(spec, v)
+		spec.AllowSmaller = v.Block && v.Origin == api.OriginOldCopy
+		spec.AllowOtherSectorSize = spec.AllowSmaller || c.Spec.Overrule.SectorSize
 	}
 	t, err = v.Transfer(ctx)
 	switch {
@@ -193,6 +195,9 @@ func openTarget(ctx context.Context, v scope.Volume, to *api.Endpoint) error {
 	opened, err := destination.Of(v).Open(ctx)
 	to.KeepDirectory = opened.KeepDirectory
 	to.Pin = cmp.Or(v.CopyPin, opened.Pin) // an order that someone has deleted goes on where it was
+	if v.Block && v.MayHoldData() {
+		to.Pin = v.PinOfCopy()
+	}
 	return err
 }
 
@@ -208,6 +213,8 @@ func (m *move) endpoints(ctx context.Context, v scope.Volume) (from, to api.Endp
 	}
 	from = api.Endpoint{Node: source.Name, Hosts: facts.ExternalHosts(source), Mounted: route.Source(v).Mounted()}
 	to = api.Endpoint{Node: target.Name, Hosts: facts.ExternalHosts(target), Mounted: route.Target(v).Mounted()}
+	from.Block = v.Block
+	to.Block = v.Block
 	return from, to, nil
 }
 
@@ -231,8 +238,7 @@ func (c copying) newUserOfTarget(ctx context.Context, v scope.Volume) (*problem.
 	if passes := c.Status.Passes; v.TargetPath == "" || passes.Ended == passes.Round {
 		return nil, nil
 	}
-	place := gate.Place{Node: c.Spec.TargetNode, Dir: v.TargetPath, Shared: v.TargetShared}
-	return c.newUser(ctx, v, place, problem.DestinationInUse)
+	return c.newUser(ctx, v, v.NewPlace(), problem.DestinationInUse)
 }
 
 // newUser is for a place that has passed the gate. It reads the cache, since it is called

@@ -108,8 +108,7 @@ func (m *move) newCopy(ctx context.Context, v scope.Volume) (given destination.C
 		return given, false, err
 	}
 	given.Request = gate.Request{
-		Place: gate.Place{Node: m.Spec.TargetNode, Dir: v.TargetPath, Shared: v.TargetShared},
-		Pin:   v.PinOfCopy(), MustBeEmpty: !v.Written(),
+		Place: v.NewPlace(), Pin: v.PinOfCopy(), MustBeEmpty: !v.Written() && !v.MayHoldData(),
 	}
 	given.Request.Survivor, given.Request.SurvivorPin = v.Survivor(cluster)
 	pv := given.Volume

@@ -143,20 +143,30 @@ func (m *move) deleteOldCopy(ctx context.Context, v scope.Volume) error {
 	if v.OldCopy != api.OldCopyErasing {
 		return m.markErasing(ctx, d)
 	}
-	if d.reclaimed() {
-		return destroy.Volume(ctx, v, d.request, d.Volume)
+	erase := eraseOldDirectory
+	if v.Block {
+		erase = eraseOldDevice
 	}
-	if d.source != nil && v.SourcePath != "" { // after a provisioner too: some report success without deleting anything
-		dir := api.Endpoint{Node: d.source.Name, Path: v.SourcePath, Pin: v.SourcePin}
-		if err := destroy.Directory(ctx, v, d.request, api.Source, dir); err != nil {
-			return err
-		}
+	if err := erase(ctx, v, d); err != nil {
+		return err
 	}
 	if err := m.Forget(ctx, v.OldVolume); err != nil {
 		return err
 	}
 	d.Become(api.OldCopyGone)
 	return nil
+}
+
+func eraseOldDirectory(ctx context.Context, v scope.Volume, d doomed) error {
+	switch {
+	case d.reclaimed():
+		return destroy.Volume(ctx, v, d.request, d.Volume)
+	case d.source == nil || v.SourcePath == "":
+		return nil
+	}
+	// After a provisioner too: some report success without deleting anything.
+	dir := api.Endpoint{Node: d.source.Name, Path: v.SourcePath, Pin: v.SourcePin}
+	return destroy.Directory(ctx, v, d.request, api.Source, dir)
 }
 
 // markErasing writes to the volume first, since that is where a revert takes the copy: only one of the two can win.

@@ -101,9 +101,12 @@ func noteSeen(v *api.MovedVolume, data, place *api.DirectoryAnswer) {
 	if data != nil {
 		v.SourcePin = data.Pin
 	}
+	if data != nil && v.Block {
+		v.DeviceBytes = data.Bytes
+	}
 	if place != nil {
 		v.TargetPin = place.Pin
-		v.TargetOccupied = place.Pin != "" && !place.Empty && v.Origin != api.OriginOldCopy
+		v.TargetOccupied = place.Pin != "" && !place.Empty && !v.MayHoldData()
 	}
 }
 

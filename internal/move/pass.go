@@ -96,11 +96,14 @@ func replacedSinceSurvey(v *api.MovedVolume, t *api.Transfer) *problem.Problem {
 }
 
 var failureReasons = map[string]problem.Reason{
-	transfer.ReasonSourceChanged: problem.SourceChanged,
-	transfer.ReasonNotEmpty:      problem.DestinationNotEmpty,
-	transfer.ReasonOverlap:       problem.DestinationIsSource,
-	transfer.ReasonReplaced:      problem.DirectoryReplaced,
-	transfer.ReasonUnreadable:    problem.DirectoryUnreadable,
+	transfer.ReasonSourceChanged:  problem.SourceChanged,
+	transfer.ReasonNotEmpty:       problem.DestinationNotEmpty,
+	transfer.ReasonOverlap:        problem.DestinationIsSource,
+	transfer.ReasonReplaced:       problem.DirectoryReplaced,
+	transfer.ReasonUnreadable:     problem.DirectoryUnreadable,
+	transfer.ReasonDeviceBusy:     problem.DeviceBusy,
+	transfer.ReasonDeviceTooSmall: problem.DeviceTooSmall,
+	transfer.ReasonSectorSize:     problem.SectorSizeDiffers,
 }
 
 func failureOf(name string, report api.SideStatus) *problem.Problem {

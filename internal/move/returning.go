@@ -120,7 +120,7 @@ func (r returning) compare(ctx context.Context, v scope.Volume) error {
 // isUntouched saves reading the data, unless something has moved a ctime, as an fsGroup does.
 func (r returning) isUntouched(ctx context.Context, v scope.Volume, dir string) (bool, error) {
 	kept, err := destination.Kept(ctx, v)
-	if kept.Keeper == nil || err != nil {
+	if kept.Keeper == nil || err != nil || v.Block { // a device has no ctime
 		return false, err
 	}
 	question := api.DirectoryQuestion{Name: v.Claim, Path: dir, Measure: true}

@@ -3,6 +3,10 @@ package objects
 import (
 	"context"
 
+	"volume-mover/internal/api"
+	"volume-mover/internal/facts"
+	"volume-mover/internal/loan"
+
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -58,12 +62,36 @@ func Idling(agent *corev1.PodSpec) corev1.PodSpec {
 	}
 }
 
-// Holding is a pod that only has a claim mounted. It has no fsGroup, so the kubelet changes nothing in the volume.
-func Holding(agent *corev1.PodSpec, claim string) corev1.PodSpec {
+// Holding is a pod that only has a claim mounted, or mapped. It has no fsGroup, so the kubelet changes nothing in it.
+func Holding(agent *corev1.PodSpec, claim string, form api.Form) corev1.PodSpec {
 	pod := Idling(agent)
-	pod.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "held", MountPath: "/held", ReadOnly: true}}
+	if form == api.FormDevice {
+		pod.Containers[0].VolumeDevices = []corev1.VolumeDevice{{Name: "held", DevicePath: loan.Device}}
+	} else {
+		pod.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "held", MountPath: "/held", ReadOnly: true}}
+	}
 	pod.Volumes = []corev1.Volume{{Name: "held", VolumeSource: corev1.VolumeSource{
 		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim},
 	}}}
 	return pod
+}
+
+// Beside has a pod run wherever, and whenever, an agent does.
+func Beside(agent *corev1.PodSpec, pod corev1.PodSpec) corev1.PodSpec {
+	pod.NodeName = agent.NodeName
+	pod.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	pod.PriorityClassName = agent.PriorityClassName
+	pod.ImagePullSecrets = agent.ImagePullSecrets
+	return pod
+}
+
+// AgentPod is the spec of the agent's pod on a node, or nil.
+func (c Client) AgentPod(ctx context.Context, node string) (*corev1.PodSpec, error) {
+	var agents corev1.PodList
+	err := c.List(ctx, &agents, client.InNamespace(api.Namespace),
+		client.MatchingLabels{api.NameLabel: api.AgentName}, client.MatchingFields{facts.NodeOfPod: node})
+	if err != nil || len(agents.Items) == 0 {
+		return nil, err
+	}
+	return &agents.Items[0].Spec, nil
 }

@@ -63,7 +63,8 @@ func (a *answers) checkCopies() {
 			a.checkDestination(v, place)
 		}
 		data := v.Data(a.source)
-		if data == nil || place.Error != "" {
+		a.checkFit(v, data, place)
+		if data == nil || place.Error != "" || v.Block {
 			continue
 		}
 		if data.Mount && place.Disk.Kubelet && !data.Disk.Kubelet {
@@ -103,6 +104,10 @@ func (a *answers) nothingToMove(v *Volume) *problem.Problem {
 }
 
 func (a *answers) checkData(v *Volume) {
+	if v.Block {
+		a.checkSourceDevice(v)
+		return
+	}
 	data := v.Data(a.source)
 	answer := a.source.Directory(v.Claim)
 	node := a.plan.Source.Node
@@ -162,6 +167,8 @@ func (a *answers) checkDestination(v *Volume, place *api.DirectoryAnswer) {
 	a.RefuseAll(a.plan.users.OfDestinationByAlias(v, place.Aliases))
 	a.Refuse(gate.MountInside(gate.Place{Node: node, Dir: v.To}, place))
 	switch {
+	case v.Block:
+		a.checkNewDevice(v, place)
 	case v.OldPin != "" && place.Pin != v.OldPin:
 		a.Refuse(a.oldCopyReplaced(v))
 	case !place.Empty && v.Origin != api.OriginOldCopy:

@@ -5,6 +5,7 @@ import (
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/facts"
+	"volume-mover/internal/gate"
 	"volume-mover/internal/preflight/volumes"
 	"volume-mover/internal/problem"
 )
@@ -83,6 +84,7 @@ func (a *answers) checkOldCopies() {
 			continue
 		}
 		a.Refuse(a.oldCopyMissing(v, old))
+		a.Refuse(gate.Busy(gate.Place{Node: a.plan.Target.Node, Dir: v.To}, old))
 		a.RefuseAll(a.plan.users.OfDestinationByAlias(v, old.Aliases))
 	}
 }
@@ -96,7 +98,7 @@ func (a *answers) oldCopyMissing(v *Volume, old *api.DirectoryAnswer) *problem.P
 			"the old copy of claim %s on %s cannot be read: %s", v.Claim, node, old.Error).WithRemedy(mountIt)
 	case old.Pin == "" || v.OldPin != "" && old.Pin != v.OldPin:
 		return a.oldCopyReplaced(v)
-	case old.Empty && !a.spec.IfUnchanged && !a.plan.replacedData(): // which may well have been nothing
+	case old.Empty && !v.Block && !a.spec.IfUnchanged && !a.plan.replacedData(): // which may well have been nothing
 		return problem.New(problem.OldCopyMissing, volume, "the old copy of claim %s on %s is empty", v.Claim, node).
 			WithRemedy(mountIt)
 	}

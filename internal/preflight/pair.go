@@ -38,12 +38,18 @@ func (p Plan) Sizes(source api.SurveyStatus) (sizes []api.Size) {
 	move := p.users.Move
 	for i := range p.Volumes {
 		v := &p.Volumes[i]
-		if data := v.Data(source); data != nil && move.Sends() {
-			sizes = append(sizes, api.Size{
-				Claim: move.Spec.Partner.Claim(v.Claim).There,
-				Bytes: data.Bytes, SharedBytes: data.SharedBytes, Inodes: data.Inodes,
-			})
+		data := v.Data(source)
+		if data == nil || !move.Sends() {
+			continue
 		}
+		size := api.Size{
+			Claim: move.Spec.Partner.Claim(v.Claim).There,
+			Bytes: data.Bytes, SharedBytes: data.SharedBytes, Inodes: data.Inodes,
+		}
+		if data.Device != nil {
+			size.SectorBytes = data.Device.SectorBytes
+		}
+		sizes = append(sizes, size)
 	}
 	return sizes
 }
@@ -75,6 +81,11 @@ func (a *answers) checkArrivals() {
 		}
 		size := sizes[measured]
 		told := &api.DirectoryAnswer{Bytes: size.Bytes, SharedBytes: size.SharedBytes, Inodes: size.Inodes}
+		if v.Block {
+			told.Device = &api.Device{SectorBytes: size.SectorBytes}
+			a.checkFit(v, told, place)
+			continue
+		}
 		data := asStored(told, place)
 		a.Refuse(room.Oversized(v.VolumePlan, a.spec, data.Bytes))
 		if place != nil && place.Error == "" {

@@ -208,7 +208,7 @@ func (c *checker) checkProvisioners() {
 	requests := room.Requests{}
 	for i := range c.plan.Volumes {
 		if v := &c.plan.Volumes[i]; v.Origin == api.OriginProvisioner {
-			requests.Add(&c.Findings, c.cluster, c.target, v.StorageClass, v.Size)
+			requests.Add(&c.Findings, c.cluster, c.target, v.StorageClass, v.Needs())
 		}
 	}
 }

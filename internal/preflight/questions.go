@@ -22,11 +22,13 @@ func (p Plan) Questions() (source, target api.SurveySpec) {
 	for i := range p.Volumes {
 		v := &p.Volumes[i]
 		if v.From != "" {
-			question := api.DirectoryQuestion{Name: v.Claim, Path: v.From, Measure: true}
+			question := api.DirectoryQuestion{Name: v.Claim, Path: v.From, Form: v.Form(), Measure: true}
+			question.Beyond = v.OldCopyBytes
 			source.Directories = append(source.Directories, question)
 		}
 		if v.To != "" {
-			question := api.DirectoryQuestion{Name: v.Claim, Path: v.To, Measure: v.Origin == api.OriginOldCopy}
+			question := api.DirectoryQuestion{Name: v.Claim, Path: v.To, Form: v.Form(), Exclusive: v.Block}
+			question.Measure = v.Origin == api.OriginOldCopy
 			target.Directories = append(target.Directories, question)
 		}
 		if p.targetMaySeeSource(v) {
@@ -55,7 +57,7 @@ func (p Plan) others(spec api.SurveySpec) []string {
 }
 
 func (p Plan) targetMaySeeSource(v *Volume) bool {
-	if v.From == "" || v.SourcePath == "" || p.Source.Node == p.Target.Node || p.users.Move.Paired() {
+	if v.Block || v.From == "" || v.SourcePath == "" || p.Source.Node == p.Target.Node || p.users.Move.Paired() {
 		return false
 	}
 	agent := p.agentOn(p.Target.Node)

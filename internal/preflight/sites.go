@@ -28,7 +28,7 @@ func (c *checker) reachSource() {
 }
 
 func (c *checker) oldPlace(agent *api.MoverAgent, v *Volume) string {
-	if !c.reaches(agent, v.SourcePath) {
+	if !c.reaches(agent, v.Form(), v.SourcePath) {
 		return ""
 	}
 	if v.SourceMount == "" {
@@ -63,8 +63,9 @@ func (c *checker) reachTarget() {
 func (c *checker) newPlace(agent *api.MoverAgent, v *Volume) string {
 	class := facts.Find(c.cluster.Classes, v.StorageClass)
 	ofDriver := class != nil && facts.Find(c.cluster.Drivers, class.Provisioner) != nil
-	if v.TargetPath != "" || v.TargetMount != "" || ofDriver {
-		if !c.reaches(agent, v.TargetPath) {
+	if v.TargetPath != "" || v.TargetMount != "" || ofDriver || v.Block {
+		// Only a volume's device is lent to an agent, and the move has yet to make this one's volume.
+		if !c.reaches(agent, v.Form(), v.TargetPath) || v.Block && v.NewVolume == "" {
 			return ""
 		}
 		return v.TargetPath
@@ -79,9 +80,9 @@ func (c *checker) newPlace(agent *api.MoverAgent, v *Volume) string {
 	return guess
 }
 
-// reaches refuses a directory, or with "" a mounted volume, that an agent cannot get at.
-func (c *checker) reaches(agent *api.MoverAgent, dir string) bool {
-	outside := facts.OutOfReach(agent, dir)
+// reaches refuses a path, or with "" a mounted volume, that an agent cannot get at.
+func (c *checker) reaches(agent *api.MoverAgent, form api.Form, dir string) bool {
+	outside := facts.Unreached(agent, form, dir)
 	c.Refuse(outside)
 	return outside == nil
 }

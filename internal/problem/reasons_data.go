@@ -26,3 +26,13 @@ const (
 	Auditing    Reason = "Auditing"
 	AuditFailed Reason = "AuditFailed"
 )
+
+// The reasons that are about block devices.
+const (
+	BlockNotEnabled   Reason = "BlockNotEnabled"
+	DeviceBusy        Reason = "DeviceBusy"
+	DeviceMissing     Reason = "DeviceMissing"
+	DeviceReplaced    Reason = "DeviceReplaced"
+	DeviceTooSmall    Reason = "DeviceTooSmall"
+	SectorSizeDiffers Reason = "SectorSizeDiffers"
+)

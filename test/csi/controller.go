@@ -93,7 +93,7 @@ func (c *controllerService) CreateVolume(
 	claim := request.GetParameters()
 	namespace := claim["csi.storage.k8s.io/pvc/namespace"]
 	name := namespace + "-" + claim["csi.storage.k8s.io/pvc/name"] + "-" + request.GetName()
-	device, err := makeDisk(name, size)
+	device, err := makeDisk(name, size, request.GetVolumeCapabilities()[0].GetBlock() != nil)
 	if err != nil {
 		return nil, err
 	}

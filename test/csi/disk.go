@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,8 +16,23 @@ import (
 
 const diskDir = "/var/lib/loop-csi"
 
-// makeDisk returns the loop device of a new filesystem.
-func makeDisk(name string, size int64) (device string, err error) {
+// format puts a filesystem into an image. One for a block volume gets what an earlier user of a pool might have left.
+func format(image *os.File, size int64, block bool) error {
+	if block {
+		stale := bytes.Repeat([]byte("stale"), 4096)
+		_, first := image.WriteAt(stale, 0)
+		_, last := image.WriteAt(stale, size-int64(len(stale)))
+		return errors.Join(first, last)
+	}
+	mkfs := exec.Command("/sbin/mke2fs", "-q", "-F", "-t", "ext4", "-O", "^has_journal", "-m", "0", image.Name())
+	if out, err := mkfs.CombinedOutput(); err != nil {
+		return fmt.Errorf("mke2fs: %w: %s", err, out)
+	}
+	return nil
+}
+
+// makeDisk returns the loop device of a new volume.
+func makeDisk(name string, size int64, block bool) (device string, err error) {
 	image, err := os.Create(filepath.Join(diskDir, name))
 	if err != nil {
 		return "", err
@@ -25,9 +41,8 @@ func makeDisk(name string, size int64) (device string, err error) {
 	if err := image.Truncate(size); err != nil {
 		return "", err
 	}
-	mkfs := exec.Command("/sbin/mke2fs", "-q", "-F", "-t", "ext4", "-O", "^has_journal", "-m", "0", image.Name())
-	if out, err := mkfs.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("mke2fs: %w: %s", err, out)
+	if err := format(image, size, block); err != nil {
+		return "", err
 	}
 	var number int
 	err = onDevice("/dev/loop-control", func(fd int) (err error) {

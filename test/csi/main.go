@@ -1,7 +1,7 @@
 //go:build e2e
 
 // Command csi is a small CSI driver for the cluster tests, with its own
-// provisioner. A volume is an ext4 file on a loop device of one node.
+// provisioner. A volume is a file on a loop device of one node, with ext4 in it unless it is a block volume.
 //
 // The parameters of a StorageClass change that:
 //

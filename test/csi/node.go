@@ -43,6 +43,12 @@ func (nodeService) NodePublishVolume(
 	if request.GetVolumeContext()["single"] == "true" && busy(device) {
 		return nil, status.Error(codes.FailedPrecondition, "the volume is mounted elsewhere")
 	}
+	if request.GetVolumeCapability().GetBlock() != nil {
+		if err := os.WriteFile(target, nil, 0o600); err != nil {
+			return nil, err
+		}
+		return &csi.NodePublishVolumeResponse{}, unix.Mount(device, target, "", unix.MS_BIND, "")
+	}
 	if err := os.MkdirAll(target, 0o750); err != nil {
 		return nil, err
 	}

@@ -92,7 +92,8 @@ func (p provisioner) create(ctx context.Context, claim *corev1.PersistentVolumeC
 	if _, err := p.CoreV1().PersistentVolumes().Get(ctx, name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 		return err
 	}
-	device, err := makeDisk(name, claim.Spec.Resources.Requests.Storage().Value())
+	block := *claim.Spec.VolumeMode == corev1.PersistentVolumeBlock
+	device, err := makeDisk(name, claim.Spec.Resources.Requests.Storage().Value(), block)
 	if err != nil {
 		return err
 	}
@@ -113,6 +114,7 @@ func (p provisioner) create(ctx context.Context, claim *corev1.PersistentVolumeC
 			StorageClassName:              class.Name,
 			PersistentVolumeReclaimPolicy: *class.ReclaimPolicy,
 			AccessModes:                   claim.Spec.AccessModes,
+			VolumeMode:                    claim.Spec.VolumeMode,
 			Capacity:                      claim.Spec.Resources.Requests,
 			ClaimRef:                      ref,
 			PersistentVolumeSource:        corev1.PersistentVolumeSource{CSI: source},

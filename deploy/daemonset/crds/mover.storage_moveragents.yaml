@@ -66,6 +66,10 @@ spec:
                 items:
                   type: string
                 type: array
+              kubeletDevices:
+                description: KubeletDevices is where the kubelet maps CSI block volumes,
+                  if the agent may be lent devices.
+                type: string
               kubeletPods:
                 description: KubeletPods is the kubelet's pods directory, if the agent
                   may reach volumes that are mounted there.

@@ -123,6 +123,10 @@ spec:
                     description: Rehearsal stops pods although it seems that they
                       will not be replaced.
                     type: boolean
+                  sectorSize:
+                    description: SectorSize allows a device whose logical sectors
+                      have another size than the source's.
+                    type: boolean
                   unknownOwners:
                     description: UnknownOwners evicts pods that belong to an operator,
                       which is left to replace them.
@@ -229,7 +233,7 @@ spec:
                     type: string
                   path:
                     description: Path is a directory on the target, which is made
-                      if need be.
+                      if need be, or for a block claim a device.
                     maxLength: 4096
                     pattern: ^/
                     type: string

@@ -145,6 +145,10 @@ spec:
                     description: Rehearsal stops pods although it seems that they
                       will not be replaced.
                     type: boolean
+                  sectorSize:
+                    description: SectorSize allows a device whose logical sectors
+                      have another size than the source's.
+                    type: boolean
                   unknownOwners:
                     description: UnknownOwners evicts pods that belong to an operator,
                       which is left to replace them.

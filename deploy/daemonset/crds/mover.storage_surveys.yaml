@@ -55,6 +55,22 @@ spec:
                   description: DirectoryQuestion is about a directory, which need
                     not exist.
                   properties:
+                    beyond:
+                      description: Beyond asks whether a device has only zeros from
+                        that offset on.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    exclusive:
+                      description: Exclusive asks whether a device can be had exclusively.
+                      type: boolean
+                    form:
+                      description: Form is what an agent is to find at a path. Unset
+                        is a directory.
+                      enum:
+                      - Device
+                      - Image
+                      type: string
                     measure:
                       description: Measure asks for a walk of the whole tree.
                       type: boolean
@@ -159,6 +175,29 @@ spec:
                     bytes:
                       format: int64
                       type: integer
+                    device:
+                      description: Device is set for one. It is Empty if it is blank,
+                        and Bytes is its size.
+                      properties:
+                        busy:
+                          description: 'Busy answers exclusive: it is mounted, or
+                            claimed by another program or device.'
+                          type: boolean
+                        holds:
+                          description: Holds says why it is not blank, as in "an XFS
+                            filesystem".
+                          type: string
+                        sectorBytes:
+                          description: SectorBytes is the size of a logical sector.
+                          format: int64
+                          type: integer
+                        usedBeyond:
+                          description: 'UsedBeyond answers beyond: it has something
+                            other than zeros there.'
+                          type: boolean
+                      required:
+                      - sectorBytes
+                      type: object
                     disk:
                       description: Disk is the filesystem on which a directory lies,
                         or would lie once made.

@@ -60,6 +60,14 @@ spec:
                 description: AllowFSGroup has a Compare pass over what a pod's fsGroup
                   has changed in the source.
                 type: boolean
+              allowOtherSectorSize:
+                description: AllowOtherSectorSize allows a device whose logical sectors
+                  have another size than the source's.
+                type: boolean
+              allowSmaller:
+                description: AllowSmaller allows a device that is smaller than the
+                  source, if only zeros are left out.
+                type: boolean
               audit:
                 description: Audit also reads both copies whole.
                 type: boolean
@@ -77,6 +85,10 @@ spec:
               destination:
                 description: Endpoint is a directory on a node.
                 properties:
+                  block:
+                    description: Block says that Path is a block device. A remote
+                      end may have it too.
+                    type: boolean
                   claim:
                     description: Claim is the one whose volume has the directory,
                       if that is how it was asked for. The controller checks that.
@@ -160,6 +172,9 @@ spec:
                 x-kubernetes-validations:
                 - message: a remote end has no node and no claim
                   rule: '!has(self.remote) || size(self.node) == 0 && !has(self.claim)'
+                - message: block cannot be changed; an older mover-ctl drops it, so
+                    upgrade that
+                  rule: self.?block.orValue(false) == oldSelf.?block.orValue(false)
                 - message: the path cannot be changed
                   rule: self.path == oldSelf.path || oldSelf.?mounted.orValue(false)
               devices:
@@ -350,6 +365,10 @@ spec:
                         inodes:
                           format: int64
                           type: integer
+                        sectorBytes:
+                          description: SectorBytes is set for a device.
+                          format: int64
+                          type: integer
                         sharedBytes:
                           format: int64
                           type: integer
@@ -384,6 +403,10 @@ spec:
               source:
                 description: Endpoint is a directory on a node.
                 properties:
+                  block:
+                    description: Block says that Path is a block device. A remote
+                      end may have it too.
+                    type: boolean
                   claim:
                     description: Claim is the one whose volume has the directory,
                       if that is how it was asked for. The controller checks that.
@@ -467,6 +490,9 @@ spec:
                 x-kubernetes-validations:
                 - message: a remote end has no node and no claim
                   rule: '!has(self.remote) || size(self.node) == 0 && !has(self.claim)'
+                - message: block cannot be changed; an older mover-ctl drops it, so
+                    upgrade that
+                  rule: self.?block.orValue(false) == oldSelf.?block.orValue(false)
                 - message: the path cannot be changed
                   rule: self.path == oldSelf.path || oldSelf.?mounted.orValue(false)
               track:
@@ -749,6 +775,10 @@ spec:
                             inodes:
                               format: int64
                               type: integer
+                            sectorBytes:
+                              description: SectorBytes is set for a device.
+                              format: int64
+                              type: integer
                             sharedBytes:
                               format: int64
                               type: integer
@@ -810,6 +840,10 @@ spec:
                       files:
                         format: int64
                         type: integer
+                      raw:
+                        description: Raw says that the one file is a device, or an
+                          image of one.
+                        type: boolean
                       resumes:
                         format: int64
                         type: integer
@@ -1073,6 +1107,10 @@ spec:
                             inodes:
                               format: int64
                               type: integer
+                            sectorBytes:
+                              description: SectorBytes is set for a device.
+                              format: int64
+                              type: integer
                             sharedBytes:
                               format: int64
                               type: integer
@@ -1134,6 +1172,10 @@ spec:
                       files:
                         format: int64
                         type: integer
+                      raw:
+                        description: Raw says that the one file is a device, or an
+                          image of one.
+                        type: boolean
                       resumes:
                         format: int64
                         type: integer

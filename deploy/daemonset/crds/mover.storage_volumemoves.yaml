@@ -368,6 +368,10 @@ spec:
                             inodes:
                               format: int64
                               type: integer
+                            sectorBytes:
+                              description: SectorBytes is set for a device.
+                              format: int64
+                              type: integer
                             sharedBytes:
                               format: int64
                               type: integer
@@ -417,11 +421,24 @@ spec:
                     description: Rehearsal stops pods although it seems that they
                       will not be replaced.
                     type: boolean
+                  sectorSize:
+                    description: SectorSize allows a device whose logical sectors
+                      have another size than the source's.
+                    type: boolean
                   unknownOwners:
                     description: UnknownOwners evicts pods that belong to an operator,
                       which is left to replace them.
                     type: boolean
                 type: object
+              overwrite:
+                description: Overwrite names the new volumes, or the paths, of block
+                  devices that need not be blank. Their data is lost.
+                items:
+                  maxLength: 4096
+                  type: string
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: set
               partner:
                 description: Partner and Link are written by mover-ctl, for a move
                   to another name, namespace or cluster.
@@ -446,6 +463,14 @@ spec:
                               additionalProperties:
                                 type: string
                               type: object
+                            deviceCapacity:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              description: DeviceCapacity is set for a block volume,
+                                and is that volume's.
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
                             hostPath:
                               type: boolean
                             labels:
@@ -613,7 +638,7 @@ spec:
                     type: string
                   path:
                     description: Path is a directory on the target, which is made
-                      if need be.
+                      if need be, or for a block claim a device.
                     maxLength: 4096
                     pattern: ^/
                     type: string
@@ -1471,6 +1496,10 @@ spec:
                             inodes:
                               format: int64
                               type: integer
+                            sectorBytes:
+                              description: SectorBytes is set for a device.
+                              format: int64
+                              type: integer
                             sharedBytes:
                               format: int64
                               type: integer
@@ -1646,6 +1675,10 @@ spec:
                             inodes:
                               format: int64
                               type: integer
+                            sectorBytes:
+                              description: SectorBytes is set for a device.
+                              format: int64
+                              type: integer
                             sharedBytes:
                               format: int64
                               type: integer
@@ -1714,6 +1747,9 @@ spec:
                             tried again.
                           type: string
                       type: object
+                    block:
+                      description: Block says that both volumes are raw devices.
+                      type: boolean
                     claim:
                       type: string
                     claimUID:
@@ -1730,10 +1766,20 @@ spec:
                       description: CopyPin identifies the directory of the copy, once
                         the agent has begun to write to it.
                       type: string
+                    deletedBy:
+                      description: |-
+                        DeletedBy says what a cleanup has done with that device: the Agent has wiped it, its Provisioner
+                        was left to, or Nobody has touched it.
+                      type: string
                     deleter:
                       description: Deleter is who deletes the old copy at a cleanup.
                         Unset is DeleterProvisioner.
                       type: string
+                    deviceBytes:
+                      description: DeviceBytes is the size of a source that is a device,
+                        once that is known.
+                      format: int64
+                      type: integer
                     helper:
                       description: TempName is that of the temporary claim and of
                         the Transfer.
@@ -1769,6 +1815,11 @@ spec:
                       description: OldCopy is the state of the source, from when the
                         claim has been rebound.
                       type: string
+                    oldCopyBytes:
+                      description: OldCopyBytes is the size of a new device that is
+                        an old copy.
+                      format: int64
+                      type: integer
                     oldVolume:
                       description: OldVolume names the PersistentVolume that keeps
                         the old copy after the commit.
@@ -1777,6 +1828,10 @@ spec:
                       description: Origin is where a claim's new volume comes from.
                         Unset is OriginProvisioner.
                       type: string
+                    overwrites:
+                      description: Overwrites says that the user has agreed to lose
+                        what the new device holds.
+                      type: boolean
                     overwrittenBy:
                       description: OverwrittenBy names the later move that made the
                         old copy Overwritten, if that is known.
@@ -1828,6 +1883,10 @@ spec:
                         files:
                           format: int64
                           type: integer
+                        raw:
+                          description: Raw says that the one file is a device, or
+                            an image of one.
+                          type: boolean
                         resumes:
                           format: int64
                           type: integer
@@ -1880,7 +1939,7 @@ spec:
                       type: string
                     sourcePath:
                       description: |-
-                        SourcePath is a host directory. It is empty if there is a SourceMount instead:
+                        SourcePath is a host directory or device. It is empty if there is a SourceMount instead:
                         the volume's path below the volumes directory of a pod that has it mounted.
                       type: string
                     sourcePin:

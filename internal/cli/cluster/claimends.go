@@ -88,10 +88,14 @@ func locate(cluster *facts.Cluster, e ClaimEnd, transfer string) (api.Endpoint, 
 		return end, trouble
 	}
 	pv := facts.Find(cluster.Volumes, claim.Spec.VolumeName)
+	end.Block = facts.Block(pv)
 	switch {
-	case facts.Block(pv) || facts.Directory(pv) == "" && facts.Mount(pv) == "":
+	case facts.Directory(pv) == "" && facts.Mount(pv) == "":
 		return end, problem.New(problem.VolumeUnsupported, e.object(),
-			"claim %s is neither a directory nor a filesystem on CSI, NFS, iSCSI or Fibre Channel", e.Name)
+			"claim %s is neither local nor CSI, nor a filesystem on NFS, iSCSI or Fibre Channel", e.Name)
+	case end.Block && e.Dir != "/":
+		return end, problem.New(problem.VolumeUnsupported, e.object(),
+			"claim %s is a block device, which has no directory %q", e.Name, e.Dir).WithRemedy("name the whole claim")
 	case facts.Directory(pv) != "":
 		end.Node = node
 		end.Path = path.Join(facts.Directory(pv), e.Dir)
@@ -116,7 +120,7 @@ func mounted(cluster *facts.Cluster, end api.Endpoint, pod *corev1.Pod, dir stri
 	end.Node = site.Node
 	end.Mounted = true
 	end.Path = facts.MountPath(site.Agent, pod, dir)
-	return end, facts.OutOfReach(site.Agent, "")
+	return end, facts.Unreached(site.Agent, api.FormOf(end.Block), "")
 }
 
 func holderName(e ClaimEnd, transfer string) string {
@@ -136,13 +140,14 @@ func (c *Client) hold(ctx context.Context, cluster *facts.Cluster, e ClaimEnd, t
 			WithRemedy("run `mover-ctl doctor`")
 	}
 	c.remark("Starting pod %s/%s, to have claim %s mounted.", e.Namespace, name, e.Name)
+	claim := facts.Find(cluster.Claims, e.Name)
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: e.Namespace, Name: name, Labels: map[string]string{api.HoldsForLabel: transfer},
 		},
-		Spec: objects.Holding(&cluster.AgentPods[0].Spec, e.Name),
+		Spec: objects.Holding(&cluster.AgentPods[0].Spec, e.Name, api.FormOf(facts.BlockClaim(claim))),
 	}
-	if claim := facts.Find(cluster.Claims, e.Name); claim.Spec.VolumeName != "" {
+	if claim.Spec.VolumeName != "" {
 		pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 	}
 	if container := &pod.Spec.Containers[0]; container.ImagePullPolicy == corev1.PullAlways {

@@ -30,20 +30,20 @@ type Guest struct {
 	trouble atomic.Pointer[error]
 }
 
-// Guest is for one side of a spec. The other side is empty.
+// Guest is for one side of a spec. The other side says only whether it is a device.
 func (c *Client) Guest(side api.Side, spec api.TransferSpec) *Guest {
 	return &Guest{c: c, side: side, spec: spec}
 }
 
 // Meet opens the way for the local agent of a key and a UDP port, and returns how that reaches the guest.
 func (g *Guest) Meet(ctx context.Context, id string, key ed25519.PublicKey, port int) (transfer.Peer, error) {
-	local := api.Endpoint{Remote: &api.Remote{ID: id, Key: api.KeyOf(key), Relay: id}}
+	local := &api.Remote{ID: id, Key: api.KeyOf(key), Relay: id}
 	node := g.spec.Source.Node
 	if g.side == api.Source {
-		g.spec.Destination = local
+		g.spec.Destination.Remote = local
 	} else {
 		node = g.spec.Destination.Node
-		g.spec.Source = local
+		g.spec.Source.Remote = local
 	}
 	agent, err := g.c.pairable(ctx, node)
 	if err != nil {

@@ -1,10 +1,13 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"volume-mover/internal/api"
+	"volume-mover/internal/exit"
 	"volume-mover/internal/facts"
 	"volume-mover/internal/preflight"
 	"volume-mover/internal/problem"
@@ -104,13 +107,32 @@ func (c *Client) plan(ctx context.Context, move *api.VolumeMove, rehearse rehear
 	return result, nil
 }
 
+// NameOverwritten has a move's spec name the devices that it would go to now, but for new ones and old copies.
+func (c *Client) NameOverwritten(ctx context.Context, move *api.VolumeMove) error {
+	move.Spec.Overwrite = nil
+	plan, err := preflight.Run(ctx, c.live, move)
+	if err != nil && len(problem.In(err)) == 0 {
+		return missingKind(err)
+	}
+	for _, v := range plan.Volumes {
+		if name := cmp.Or(v.NewVolume, v.TargetPath); name != "" && v.Block && !v.MayHoldData() {
+			move.Spec.Overwrite = append(move.Spec.Overwrite, name)
+		}
+	}
+	isBlock := func(v preflight.Volume) bool { return v.Block }
+	if len(plan.Volumes) > 0 && !slices.ContainsFunc(plan.Volumes, isBlock) {
+		return exit.Usage("--overwrite is for block claims; a move never writes over the files of a directory")
+	}
+	return nil
+}
+
 func measured(plan api.VolumePlan, source, target *api.DirectoryAnswer) PlannedVolume {
 	v := PlannedVolume{VolumePlan: plan}
 	if source != nil {
 		v.Files = &source.Files
 		v.Bytes = &source.Bytes
 	}
-	if target != nil && target.Error == "" {
+	if target != nil && target.Error == "" && !plan.Block {
 		v.FreeBytes = &target.Disk.FreeBytes
 	}
 	return v

@@ -11,6 +11,7 @@ import (
 	"volume-mover/internal/api"
 	"volume-mover/internal/cli/follow"
 	"volume-mover/internal/doctor"
+	"volume-mover/internal/gate"
 	"volume-mover/internal/problem"
 )
 
@@ -53,10 +54,10 @@ func (c *Client) deleteAbandonedSurveys(ctx context.Context) {
 }
 
 // Look has an agent look at a directory, without measuring it.
-func (c *Client) Look(ctx context.Context, node, dir string) (*api.DirectoryAnswer, error) {
+func (c *Client) Look(ctx context.Context, place gate.Place) (*api.DirectoryAnswer, error) {
 	const name = "directory"
-	questions := []api.DirectoryQuestion{{Name: name, Path: dir}}
-	answers, err := c.ask(ctx, api.SurveySpec{Node: node, Directories: questions})
+	questions := []api.DirectoryQuestion{{Name: name, Path: place.Dir, Form: place.Form}}
+	answers, err := c.ask(ctx, api.SurveySpec{Node: place.Node, Directories: questions})
 	return answers.Directory(name), err
 }
 

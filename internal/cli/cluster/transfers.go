@@ -61,7 +61,9 @@ func (c *Client) StartCopy(ctx context.Context, name string, spec api.TransferSp
 }
 
 func sameEnds(a, b api.TransferSpec) bool {
-	same := func(a, b api.Endpoint) bool { return a.Node == b.Node && (a.Path == b.Path || a.Mounted && b.Mounted) }
+	same := func(a, b api.Endpoint) bool {
+		return a.Node == b.Node && a.Block == b.Block && (a.Path == b.Path || a.Mounted && b.Mounted)
+	}
 	return same(a.Source, b.Source) && same(a.Destination, b.Destination)
 }
 
@@ -93,6 +95,23 @@ func tooOld(agent *api.MoverAgent) *problem.Problem {
 		WithRemedy("upgrade it with `mover-ctl install`")
 }
 
+// CheckDevice refuses a device of a node that is no block volume's, since no other is lent to an agent.
+func (c *Client) CheckDevice(ctx context.Context, node, device string) error {
+	cluster, err := facts.Storage(ctx, c.live, node)
+	if err != nil {
+		return missingKind(err)
+	}
+	if facts.Find(cluster.Nodes, node) == nil {
+		return facts.NoSuchNode(node)
+	}
+	if cluster.HasDevice(node, device) {
+		return nil
+	}
+	return problem.New(problem.OutsideRoots, problem.Node(node),
+		"%q on %s is not the path of a block volume, and an agent reaches no other device", device, node).
+		WithRemedy("make a local PersistentVolume with that path and volumeMode Block")
+}
+
 // checkEnds also fills in the nodes' addresses.
 func (c *Client) checkEnds(ctx context.Context, spec *api.TransferSpec) error {
 	cluster, err := c.sites(ctx)
@@ -110,7 +129,8 @@ func (c *Client) checkEnds(ctx context.Context, spec *api.TransferSpec) error {
 	spec.Source.Hosts = source.Hosts
 	spec.Destination.Hosts = destination.Hosts
 	answers, err := c.survey(ctx,
-		questionAbout(spec.Source, source, destination), questionAbout(spec.Destination, destination, source))
+		questionAbout(spec.Source, spec.Form(api.Source), source, destination),
+		questionAbout(spec.Destination, spec.Form(api.Destination), destination, source))
 	if err != nil {
 		return err
 	}
@@ -128,19 +148,19 @@ func siteOf(cluster *facts.Cluster, e api.Endpoint) (facts.Site, *problem.Proble
 	case e.Claim != nil && tooOld(site.Agent) != nil:
 		return site, tooOld(site.Agent)
 	case e.Mounted:
-		return site, facts.OutOfReach(site.Agent, "")
+		return site, facts.Unreached(site.Agent, api.FormOf(e.Block), "")
 	}
-	return site, facts.OutOfReach(site.Agent, e.Path)
+	return site, facts.Unreached(site.Agent, api.FormOf(e.Block), e.Path)
 }
 
 const endQuestion = "end"
 
-func questionAbout(e api.Endpoint, site, peer facts.Site) api.SurveySpec {
+func questionAbout(e api.Endpoint, form api.Form, site, peer facts.Site) api.SurveySpec {
 	if e.Remote != nil {
 		return api.SurveySpec{}
 	}
 	question := site.Survey(peer)
-	question.Directories = []api.DirectoryQuestion{{Name: endQuestion, Path: e.Path}}
+	question.Directories = []api.DirectoryQuestion{{Name: endQuestion, Path: e.Path, Form: form}}
 	return question
 }
 
@@ -149,7 +169,8 @@ func judgeEnds(spec api.TransferSpec, source, destination api.SurveyStatus) (pro
 	from := source.Directory(endQuestion)
 	if from != nil && from.Error == "" && from.Pin == "" {
 		problems.Add(problem.New(problem.SourceMissing, problem.Node(spec.Source.Node),
-			"there is no directory %q on %s", spec.Source.Path, spec.Source.Node).WithRemedy("check the path"))
+			"there is no %s %q on %s", spec.Form(api.Source).Noun(), spec.Source.Path, spec.Source.Node).
+			WithRemedy("check the path"))
 	}
 	problems.Add(unreadable(spec.Source, from), unreadable(spec.Destination, destination.Directory(endQuestion)))
 	return problems
@@ -251,7 +272,7 @@ func resultOf(r *api.PassResult) *transfer.Result {
 	result := &transfer.Result{
 		Files: r.Files, Bytes: r.Bytes, StoredBytes: r.StoredBytes, Digest: r.Digest, Duration: r.Duration.Duration,
 		Traffic:       transfer.Traffic{SentBytes: r.SentBytes, ContentBytes: r.ContentBytes, Resumes: r.Resumes},
-		TrustedXattrs: r.TrustedXattrs, DifferenceCount: r.DifferenceCount,
+		TrustedXattrs: r.TrustedXattrs, DifferenceCount: r.DifferenceCount, Raw: r.Raw,
 	}
 	for _, d := range r.Differences {
 		result.Differences = append(result.Differences, transfer.Difference(d))

@@ -3,7 +3,9 @@ package direct
 import (
 	"cmp"
 	"context"
+	"io/fs"
 	"net"
+	"os"
 	"path"
 	"strconv"
 	"strings"
@@ -24,6 +26,14 @@ type endpoint struct {
 }
 
 func (e endpoint) local() bool { return e.address == "" && e.name == "" }
+
+func (e endpoint) isDevice() bool {
+	if !e.local() {
+		return false
+	}
+	info, err := os.Stat(e.dir)
+	return err == nil && info.Mode().Type() == fs.ModeDevice
+}
 
 var errNoStranger = exit.Usage("a cluster's agents do not talk to one at mover://; " +
 	"use pvc://, node:// or a local directory for both")

@@ -42,6 +42,9 @@ func (p *Pair) Destination() string { return p.destination.String() }
 // HasLocalEnd reports whether the transfer stops when this process does.
 func (p *Pair) HasLocalEnd() bool { return p.source.local() || p.destination.local() }
 
+// HasLocalDevice reports whether an end is a block device of this machine.
+func (p *Pair) HasLocalDevice() bool { return p.source.isDevice() || p.destination.isDevice() }
+
 // Options are those of the command line.
 type Options struct {
 	SecretFile string
@@ -178,6 +181,9 @@ func (e *end) connect(key ed25519.PrivateKey, stateDir, listen string) (peer tra
 	address := e.address
 	if address == "" {
 		config := transfer.Config{StateDir: stateDir, Roots: []string{"/"}, Key: key, Listen: listen}
+		if e.isDevice() { // an agent opens none that is not a root
+			config.Roots = append(config.Roots, e.dir)
+		}
 		e.agent, address, err = startLocalAgent(config)
 	} else {
 		e.agent, err = newClient(address, key)

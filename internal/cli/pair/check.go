@@ -56,6 +56,11 @@ func (d *Draft) Check(ctx context.Context) error {
 // try makes the Plan for one target, and reports whether that has room.
 func (d *Draft) try(ctx context.Context, node string, leaving cluster.Plan, paths *trials) (fits bool, err error) {
 	d.aimAt(node)
+	if d.overwrite {
+		if err := d.Receiver.NameOverwritten(ctx, d.Receiver.Move); err != nil {
+			return false, d.blame(d.Receiver, err)
+		}
+	}
 	arriving, err := d.Receiver.PlanToStart(ctx, d.Receiver.Move)
 	if err != nil {
 		return false, d.blame(d.Receiver, err)
@@ -85,7 +90,9 @@ func (d *Draft) aimAt(node string) {
 func (d *Draft) fits(arriving cluster.Plan) bool {
 	var needed int64
 	for _, size := range d.Receiver.Move.Status.Talk.Heard.Sizes {
-		needed += size.Bytes
+		if size.SectorBytes == 0 { // a device takes no room in a filesystem
+			needed += size.Bytes
+		}
 	}
 	return !slices.ContainsFunc(arriving.Volumes, func(v cluster.PlannedVolume) bool {
 		return v.FreeBytes != nil && *v.FreeBytes < needed

@@ -75,7 +75,10 @@ func likeness(claim *corev1.PersistentVolumeClaim, pv *corev1.PersistentVolume, 
 		Policy:       pv.Spec.PersistentVolumeReclaimPolicy,
 		HostPath:     pv.Spec.HostPath != nil,
 	}
-	if pv.Annotations[volumehelpers.AnnDynamicallyProvisioned] == "" {
+	switch {
+	case facts.Block(pv): // its path would name some other disk there
+		like.DeviceCapacity = pv.Spec.Capacity.Storage()
+	case pv.Annotations[volumehelpers.AnnDynamicallyProvisioned] == "":
 		like.Path = facts.Directory(pv)
 	}
 	if like.Annotations[helmNamespace] != "" {

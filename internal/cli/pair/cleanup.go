@@ -76,7 +76,7 @@ func survivorIn(cluster *facts.Cluster, v scope.Volume) (*corev1.PersistentVolum
 }
 
 func (h Half) lookAt(ctx context.Context, place gate.Place, pin string) (doubt string, err error) {
-	seen, err := h.Look(ctx, place.Node, place.Dir)
+	seen, err := h.Look(ctx, place)
 	if err != nil {
 		return "", err
 	}

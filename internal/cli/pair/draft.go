@@ -21,7 +21,9 @@ type Request struct {
 	// ToName is for one claim, and may be empty. ToNamespace is always set.
 	ToName, ToNamespace  string
 	Replace, Clone, Live bool
-	Path                 Path
+	// Overwrite lets the receiver name the devices that it would go to in its spec.
+	Overwrite bool
+	Path      Path
 }
 
 // Renames reports whether the claims get another name or namespace.
@@ -37,9 +39,10 @@ type Draft struct {
 
 	from, to *facts.Cluster
 	// stem is what a name is made from, if none was given.
-	stem     string
-	path     Path
-	warnings []string
+	stem      string
+	path      Path
+	warnings  []string
+	overwrite bool
 	// pathGiven says that the path is the user's choice, and not that of the move to revert.
 	pathGiven bool
 	// known is how the agent of the other cluster was reached before, for a revert.
@@ -99,6 +102,7 @@ func Forward(here, there *cluster.Client, r Request) *Draft {
 	}}
 	d := newDraft(Half{here, sender}, Half{cmp.Or(there, here.Unscoped()), receiver}, there != nil)
 	d.path = r.Path
+	d.overwrite = r.Overwrite
 	d.pathGiven = r.Path != Path{}
 	for _, half := range d.halves() {
 		half.Move.Spec.Partner.Clone = r.Clone

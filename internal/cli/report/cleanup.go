@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -40,6 +41,8 @@ func CleanedUp(move *api.VolumeMove, what string) string {
 	switch {
 	case c == nil || c.Message == "":
 		return "Deleted " + what + ".\n"
+	case slices.ContainsFunc(move.Status.Volumes, func(v api.MovedVolume) bool { return v.DeletedBy != "" }):
+		return text.Safe("Cleaned up after move "+move.Name+": "+c.Message) + ".\n"
 	case move.Status.Phase == api.Succeeded:
 		return text.Safe("Removed the old volume, but "+c.Message) + ".\n"
 	}

@@ -72,19 +72,26 @@ func Differences(r *transfer.Result) string {
 // Verified is for two directories that are equal.
 func Verified(source, destination string, order transfer.Order, r *transfer.Result) string {
 	var details table
-	details.field("Data", fmt.Sprintf("%s, %s", text.Count(r.Files, "file"), text.Bytes(r.Bytes)))
+	details.field("Data", describeData(r.Raw, r.Files, r.Bytes))
 	if order.Mode == transfer.Copy {
 		details.field("Sent", describeTraffic(r.Traffic.SentBytes, r.Traffic.Resumes))
 	}
 	details.field("Time", text.Duration(r.Duration))
 	details.field("Digest", r.Digest)
-	if order.DropOwners {
+	if order.DropOwners && !r.Raw {
 		details.field("Left out", "owners, groups, setuid, setgid and file capabilities: those take root")
 	}
-	if !r.TrustedXattrs {
+	if !r.TrustedXattrs && !r.Raw {
 		details.field("Note", hiddenXattrs)
 	}
 	return text.Safe(fmt.Sprintf("Verified: %s equals %s", destination, source)) + "\n" + details.String()
+}
+
+func describeData(raw bool, files, bytes int64) string {
+	if raw {
+		return "a block device of " + text.Bytes(bytes)
+	}
+	return text.Count(files, "file") + ", " + text.Bytes(bytes)
 }
 
 func describeTraffic(sent, resumes int64) string {

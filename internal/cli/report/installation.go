@@ -20,6 +20,8 @@ type InstallResult struct {
 	Roots     []string `json:"roots"`
 	// KubeletPods is set with --csi.
 	KubeletPods string `json:"kubeletPods,omitempty"`
+	// Block says that block volumes can move.
+	Block bool `json:"block,omitempty"`
 	// Absent lists the nodes that are not Ready, whose agents were not waited for.
 	Absent []string `json:"absent,omitempty"`
 	// MissingRoots are those that some agents do without.
@@ -43,6 +45,9 @@ func (r InstallResult) String() string {
 		details.field("Left out", fmt.Sprintf("%s on %s (%s)", missing.Root, missing.Node, why))
 	}
 	details.field("CSI and NFS", r.KubeletPods)
+	if r.Block {
+		details.field("Block volumes", "lent to the agents while they move")
+	}
 	details.field("Not Ready", strings.Join(r.Absent, ", "))
 	var waiters []string
 	if r.OnDrain {

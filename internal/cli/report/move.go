@@ -250,10 +250,13 @@ func describeSuccess(details *table, move *api.VolumeMove) {
 	hidden := false
 	for _, v := range s.Volumes {
 		if r := v.Result; r != nil {
-			files := text.Count(r.Files, "file")
-			details.field("Data", fmt.Sprintf("%s: %s, %s in all", v.Claim, files, text.Bytes(r.Bytes)))
+			data := describeData(v.Block, r.Files, r.Bytes)
+			if !v.Block {
+				data += " in all"
+			}
+			details.field("Data", v.Claim+": "+data)
 			details.field("Digest", r.Digest)
-			hidden = hidden || !r.TrustedXattrs
+			hidden = hidden || !r.TrustedXattrs && !v.Block
 		}
 	}
 	describeTracking(details, move)

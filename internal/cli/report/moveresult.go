@@ -72,6 +72,8 @@ type VolumeResult struct {
 	Tracked       bool             `json:"tracked"`
 	Untracked     string           `json:"untracked,omitempty"`
 	Audit         *api.Audit       `json:"audit,omitempty"`
+	Block         bool             `json:"block,omitempty"`
+	DeletedBy     api.Deleter      `json:"deletedBy,omitempty"`
 }
 
 // Summarise is a move for a program to read.
@@ -128,6 +130,6 @@ func summariseVolume(move *api.VolumeMove, v *api.MovedVolume) VolumeResult {
 		Reason: v.Reason, Rebind: cmp.Or(v.Rebind, api.RebindSwap), Manifest: v.Manifest,
 		Files: pass.Files, Bytes: pass.Bytes, Digest: pass.Digest, TrustedXattrs: pass.TrustedXattrs,
 		OldCopy: oldcopy.Copy{Keeper: move, Journal: v}.State(),
-		Tracked: v.Tracked, Untracked: pass.Untracked, Audit: v.Audit,
+		Tracked: v.Tracked, Untracked: pass.Untracked, Audit: v.Audit, Block: v.Block, DeletedBy: v.DeletedBy,
 	}
 }

@@ -38,7 +38,11 @@ func Plan(p cluster.Plan) string {
 		details.field("From", v.Source())
 		arrival := *cmp.Or(v.Arrival, &v)
 		details.field("To", destinationOf(arrival.VolumePlan))
-		if v.Bytes != nil {
+		switch {
+		case v.Bytes == nil:
+		case v.Block:
+			details.field("Data", "a block device of "+text.Bytes(*v.Bytes))
+		default:
 			details.field("Data", text.Count(*v.Files, "file")+", "+text.Bytes(*v.Bytes)+" used")
 		}
 		if arrival.FreeBytes != nil {
@@ -87,6 +91,9 @@ func describePods(p cluster.Plan) string {
 func destinationOf(v api.VolumePlan) string {
 	switch v.Origin {
 	case api.OriginAgent:
+		if v.Block {
+			return fmt.Sprintf("the device %q, with a new volume", v.TargetPath)
+		}
 		return fmt.Sprintf("%q, with a new volume that offers %s", v.TargetPath, v.Size)
 	case api.OriginReadyMade:
 		return "the ready-made volume " + v.NewVolume

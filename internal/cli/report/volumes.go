@@ -47,6 +47,8 @@ func Volumes(entries []drain.Entry, withNamespace bool, layout Layout) string {
 
 func usage(e drain.Entry) (used, measured string) {
 	switch {
+	case e.Block:
+		return "block", ""
 	case e.UsedBytes == nil && e.Measuring:
 		return "", "under way"
 	case e.UsedBytes == nil:

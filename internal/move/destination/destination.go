@@ -124,6 +124,9 @@ func (c common) erase(ctx context.Context, given Copy, keepDirectory bool) error
 	if !c.Written() || given.Target == nil || c.PinOfCopy() == "" {
 		return nil
 	}
+	if c.Block && given.Volume == nil { // a device that is no volume's may be anybody's by now
+		return nil
+	}
 	way := route.Target(c.Volume)
 	dir, err := way.Alone(ctx)
 	if err != nil {
@@ -131,5 +134,6 @@ func (c common) erase(ctx context.Context, given Copy, keepDirectory bool) error
 	}
 	return destroy.Directory(ctx, c.Volume, given.Request, api.Destination, api.Endpoint{
 		Node: given.Target.Name, Path: dir, Mounted: way.Mounted(), Pin: c.PinOfCopy(), KeepDirectory: keepDirectory,
+		Block: c.Block,
 	})
 }

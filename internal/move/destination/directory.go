@@ -11,7 +11,7 @@ import (
 	"volume-mover/rebind"
 )
 
-// directory is made by the agent, and its PersistentVolume by the move.
+// directory is made by the agent, unless it is a device, and its PersistentVolume by the move.
 type directory struct{ common }
 
 func (d directory) Acquire(ctx context.Context) error {
@@ -47,7 +47,8 @@ func volumeOfDirectory(
 		Spec: corev1.PersistentVolumeSpec{
 			StorageClassName:              v.StorageClass,
 			AccessModes:                   v.AccessModes,
-			Capacity:                      corev1.ResourceList{corev1.ResourceStorage: *v.Size},
+			VolumeMode:                    old.Spec.VolumeMode,
+			Capacity:                      corev1.ResourceList{corev1.ResourceStorage: *v.SizeFor(old)},
 			NodeAffinity:                  facts.AffinityTo(target),
 			ClaimRef:                      rebind.Reservation(api.Namespace, v.TempName),
 			PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimRetain,

@@ -79,6 +79,7 @@ func (p provisioned) createClaim(ctx context.Context) error {
 	claim := p.Move.ClaimLike(p.TempName, source)
 	if p.MakesClaim() {
 		p.Reshape(&claim.Spec, source.Spec.StorageClassName)
+		claim.Spec.Resources.Requests[corev1.ResourceStorage] = *p.SizeFor(source)
 	}
 	own = rebind.Successor(own)
 	claim.Labels = labels.Merge(facts.Unowned(own.Labels), claim.Labels) // a provisioner may take settings from them
@@ -138,7 +139,7 @@ func judgeProvisioned(
 			WithRemedy("give another --storage-class")
 	}
 	if agent := facts.Find(c.Agents, target); agent != nil {
-		return facts.OutOfReach(agent, v.TargetPath)
+		return facts.Unreached(agent, v.Form(), v.TargetPath)
 	}
 	return nil
 }
@@ -228,6 +229,6 @@ func (p provisioned) withoutAgent(ctx context.Context, given Copy) (gate.Request
 		return request, nil
 	}
 	agent, err := p.Move.API.Agent(ctx, request.Place.Node)
-	request.Fresh = agent == nil || facts.OutOfReach(agent, dir) != nil
+	request.Fresh = agent == nil || facts.Unreached(agent, p.Form(), dir) != nil
 	return request, err
 }

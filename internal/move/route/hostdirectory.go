@@ -2,7 +2,8 @@ package route
 
 import "context"
 
-// hostDirectory lies in one of the agent's roots, and is always there.
+// hostDirectory lies in one of the agent's roots, and is always there. So is a local device, which package
+// lenders hands to the agent for as long as an order names it.
 type hostDirectory string
 
 func (d hostDirectory) Beside(context.Context) (string, error) { return string(d), nil }

@@ -97,7 +97,7 @@ func (k kubeletMount) pathIn(ctx context.Context, pod *corev1.Pod) (string, erro
 	if err := k.v.Move.API.Get(ctx, client.ObjectKey{Name: k.node}, agent); err != nil {
 		return "", err
 	}
-	if unreachable := facts.OutOfReach(agent, ""); unreachable != nil {
+	if unreachable := facts.Unreached(agent, k.v.Form(), ""); unreachable != nil {
 		return "", unreachable.Wait()
 	}
 	return facts.MountPath(agent, pod, k.mount), nil
@@ -136,22 +136,22 @@ func (k kubeletMount) deletePod(ctx context.Context) error {
 }
 
 func (k kubeletMount) createPod(ctx context.Context) error {
-	var agents corev1.PodList
-	err := k.v.Move.API.List(ctx, &agents, client.InNamespace(api.Namespace),
-		client.MatchingLabels{api.NameLabel: api.AgentName}, client.MatchingFields{facts.NodeOfPod: k.node})
-	if err != nil || len(agents.Items) == 0 {
+	agent, err := k.v.Move.API.AgentPod(ctx, k.node)
+	if agent == nil {
 		return err
 	}
-	pod := &corev1.Pod{ObjectMeta: k.v.Move.Owned(k.pod), Spec: mountPod(&agents.Items[0].Spec, k.claim)}
+	pod := &corev1.Pod{ObjectMeta: k.v.Move.Owned(k.pod), Spec: mountPod(agent, k.claim)}
 	pod.Namespace = api.Namespace
+	if k.v.Block { // it lends the device itself, which saves the start of a second pod
+		mapping, err := k.pathIn(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: objects.OwnUID}})
+		if err != nil {
+			return err
+		}
+		pod.Spec = objects.Lending(agent, k.claim, mapping)
+	}
 	return k.v.Move.API.Create(ctx, pod)
 }
 
 func mountPod(agent *corev1.PodSpec, claim string) corev1.PodSpec {
-	spec := objects.Holding(agent, claim)
-	spec.NodeName = agent.NodeName
-	spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
-	spec.PriorityClassName = agent.PriorityClassName
-	spec.ImagePullSecrets = agent.ImagePullSecrets
-	return spec
+	return objects.Beside(agent, objects.Holding(agent, claim, api.FormDirectory))
 }

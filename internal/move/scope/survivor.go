@@ -40,7 +40,7 @@ func (v Volume) Survivor(cluster *facts.Cluster) (place gate.Place, pin string) 
 	node := v.Move.Status.SourceNode
 	if claim == nil && v.OldCopy == "" && v.Move.Status.Abort != nil &&
 		facts.NodeReady(facts.Find(cluster.Nodes, node)) {
-		return gate.Place{Node: node, Dir: v.SourcePath}, v.SourcePin
+		return gate.Place{Node: node, Dir: v.SourcePath, Form: v.Form()}, v.SourcePin
 	}
 	if claim == nil {
 		return place, ""

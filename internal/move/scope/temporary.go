@@ -20,6 +20,7 @@ func (m *Move) ClaimLike(name string, pv *corev1.PersistentVolume) *corev1.Persi
 			StorageClassName:          &pv.Spec.StorageClassName,
 			VolumeAttributesClassName: pv.Spec.VolumeAttributesClassName,
 			AccessModes:               pv.Spec.AccessModes,
+			VolumeMode:                pv.Spec.VolumeMode,
 			Resources: corev1.VolumeResourceRequirements{
 				Requests: corev1.ResourceList{corev1.ResourceStorage: *pv.Spec.Capacity.Storage()},
 			},

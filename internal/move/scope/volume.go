@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"volume-mover/internal/api"
+	"volume-mover/internal/gate"
 	"volume-mover/internal/problem"
 	"volume-mover/rebind"
 )
@@ -27,6 +28,16 @@ func (v Volume) Object() problem.Object { return problem.Claim(v.Move.Spec.Names
 
 // Fences reports whether a cutover takes the claim's volume from it.
 func (v Volume) Fences() bool { return v.Held() && !v.Move.StopsNothing() }
+
+// OldPlace is where the source's node has the data, if that is a path of the host.
+func (v Volume) OldPlace() gate.Place {
+	return gate.Place{Node: v.Move.Status.SourceNode, Dir: v.SourcePath, Form: v.Form(), Shared: v.SourceShared}
+}
+
+// NewPlace is the same for the target.
+func (v Volume) NewPlace() gate.Place {
+	return gate.Place{Node: v.Move.Spec.TargetNode, Dir: v.TargetPath, Form: v.Form(), Shared: v.TargetShared}
+}
 
 // Binding is the claim and the volume that the move began with.
 func (v Volume) Binding() rebind.Binding {

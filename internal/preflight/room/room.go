@@ -12,7 +12,7 @@ import (
 
 // Oversized is the problem if that much data is more than the size that was asked for, or nil.
 func Oversized(v api.VolumePlan, spec api.VolumeMoveSpec, bytes int64) *problem.Problem {
-	if spec.To.Size == "" || v.Reason != "" || bytes <= v.Size.Value() {
+	if spec.To.Size == "" || v.Block || v.Reason != "" || bytes <= v.Size.Value() {
 		return nil
 	}
 	return problem.New(problem.SizeTooSmall, problem.Claim(spec.Namespace, v.Claim),

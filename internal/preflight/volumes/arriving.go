@@ -29,6 +29,10 @@ func (s *selector) arrive(paired api.PairedClaim) *problem.Problem {
 		return problem.New(problem.ClaimExists, problem.Claim(existing.Namespace, existing.Name),
 			"there is a claim %s in namespace %s already", existing.Name, existing.Namespace).
 			WithRemedy("add --replace to put its data aside, or give another --to-name")
+	case existing != nil && facts.BlockClaim(existing) != (paired.Like.DeviceCapacity != nil):
+		return problem.New(problem.ClaimExists, problem.Claim(existing.Namespace, existing.Name),
+			"claim %s in namespace %s has another volumeMode than the source", existing.Name, existing.Namespace).
+			WithRemedy("give another --to-name")
 	case s.target == nil:
 		return nil
 	case existing != nil && existing.Spec.VolumeName != "" && existing.Status.Phase != corev1.ClaimLost:
@@ -102,6 +106,9 @@ func (s *selector) planCreated(paired api.PairedClaim, existing *corev1.Persiste
 	v.PVC.Spec.AccessModes = v.AccessModes
 	v.PVC.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceStorage: *v.Size}
 	trouble = s.chooseFirstVolume(&v, to, paired.Like.Path)
+	if trouble == nil {
+		trouble = s.checkDevice(&v, to)
+	}
 	v.nowhereToGo = trouble != nil
 	s.Selection.Volumes = append(s.Selection.Volumes, v)
 	return trouble
@@ -115,6 +122,7 @@ func (s *selector) standIn(paired api.PairedClaim, existing *corev1.PersistentVo
 	v.Reason = paired.Reason
 	v.Rebind = api.RebindCreate
 	v.Deleter = api.DeleterNobody
+	v.Block = like.DeviceCapacity != nil
 	if existing == nil {
 		v.PVC = &corev1.PersistentVolumeClaim{
 			ObjectMeta: metav1.ObjectMeta{
@@ -123,6 +131,7 @@ func (s *selector) standIn(paired api.PairedClaim, existing *corev1.PersistentVo
 			Spec: corev1.PersistentVolumeClaimSpec{
 				StorageClassName: new(s.classLike(paired)),
 				AccessModes:      like.AccessModes,
+				VolumeMode:       modeOf(v.Block),
 				Resources: corev1.VolumeResourceRequirements{
 					Requests: corev1.ResourceList{corev1.ResourceStorage: like.Size},
 				},
@@ -135,6 +144,10 @@ func (s *selector) standIn(paired api.PairedClaim, existing *corev1.PersistentVo
 		Capacity:                      v.PVC.Spec.Resources.Requests,
 		PersistentVolumeReclaimPolicy: like.Policy,
 	}}
+	if v.Block {
+		v.PV.Spec.VolumeMode = modeOf(v.Block)
+		v.PV.Spec.Capacity = corev1.ResourceList{corev1.ResourceStorage: *like.DeviceCapacity}
+	}
 	if like.HostPath {
 		v.PV.Spec.HostPath = &corev1.HostPathVolumeSource{}
 	}
@@ -175,6 +188,8 @@ func (s *selector) chooseFirstVolume(v *Volume, to api.Storage, sourcePath strin
 		return trouble
 	case s.freeVolumeFor(v) != "":
 		return s.toVolume(v, s.freeVolumeFor(v))
+	case v.Block:
+		return s.noFreeDevice(v)
 	case sourcePath != "":
 		return s.toDirectory(v, sourcePath)
 	}

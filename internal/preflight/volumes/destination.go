@@ -49,8 +49,12 @@ func (s *selector) chooseDestination(v *Volume, to api.Storage) *problem.Problem
 		return s.toDirectory(v, path.Clean(to.Path))
 	case provisions(class) && (otherClass || s.provisioned(v) || v.SourceMount != ""):
 		return s.toClass(v, class, to)
+	case v.Block && s.oldDeviceFor(v) != "":
+		return s.toVolume(v, s.oldDeviceFor(v))
 	case s.freeVolumeFor(v) != "":
 		return s.toVolume(v, s.freeVolumeFor(v))
+	case v.Block:
+		return s.noFreeDevice(v)
 	case v.SourcePath != "":
 		return s.toDirectory(v, v.SourcePath)
 	}

@@ -20,7 +20,7 @@ func (s *selector) ofStaticProvisioner(v *Volume) bool {
 // A directory that was made by hand keeps its path, unless the target has a volume there.
 func (s *selector) freeVolumeFor(v *Volume) string {
 	var best *corev1.PersistentVolume
-	wanted := s.ofStaticProvisioner(v) || !v.Held() && v.StorageClass != ""
+	wanted := v.Block || s.ofStaticProvisioner(v) || !v.Held() && v.StorageClass != ""
 	for i := range s.Cluster.Volumes {
 		pv := &s.Cluster.Volumes[i]
 		if pv.Spec.StorageClassName != v.StorageClass || pv.Status.Phase != corev1.VolumeAvailable ||

@@ -150,6 +150,9 @@ func (s *selector) plan(v *Volume) *problem.Problem {
 func (s *selector) selectWith(v *Volume, node string, to api.Storage) {
 	s.SourceNode = node
 	trouble := s.chooseDestination(v, to)
+	if trouble == nil {
+		trouble = s.checkDevice(v, to)
+	}
 	v.nowhereToGo = trouble != nil
 	s.Refuse(trouble)
 	s.chooseRebind(v)
@@ -161,9 +164,9 @@ func (s *selector) selectWith(v *Volume, node string, to api.Storage) {
 func (s *selector) checkMovable(v *Volume, node string) *problem.Problem {
 	named := s.move.Spec.SourceNode
 	switch {
-	case facts.Block(v.PV):
-		return v.Refusal(problem.VolumeUnsupported, "is a block device, which cannot be moved").
-			WithRemedy("use a tool for block devices")
+	case v.Block && v.PV.Spec.Local == nil && v.SourceMount == "":
+		return v.Refusal(problem.VolumeUnsupported, "has a block volume that is neither local nor CSI").
+			WithRemedy("copy it from a pod")
 	case v.SourcePath == "" && v.SourceMount == "":
 		return v.Refusal(problem.VolumeUnsupported,
 			"has a volume that is neither a directory nor CSI, NFS, iSCSI or Fibre Channel").

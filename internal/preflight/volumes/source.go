@@ -27,6 +27,7 @@ func open(cluster *facts.Cluster, move *api.VolumeMove, name string) (Volume, *p
 	}
 	v.nodes = facts.NodesOf(cluster.Nodes, v.PV)
 	v.Volume = v.PV.Name
+	v.Block = facts.Block(v.PV)
 	v.SourcePath = facts.Directory(v.PV)
 	v.SourceMount = facts.Mount(v.PV)
 	v.SourceShared = len(v.nodes) > 1 && facts.SameOnEveryNode(v.PV)

@@ -23,7 +23,7 @@ func (s *selector) toClass(v *Volume, class *storagev1.StorageClass, to api.Stor
 		v.TargetShared = facts.ForManyNodes(v.AccessModes) && (v.SourceShared || to.AccessMode != "")
 		return nil
 	}
-	if v.SourcePath != "" && class.Name == v.PV.Spec.StorageClassName {
+	if v.SourcePath != "" && !v.Block && class.Name == v.PV.Spec.StorageClassName {
 		return s.toSamePath(v, class)
 	}
 	return problem.New(problem.ClassNeedsClaim, problem.Class(class.Name),

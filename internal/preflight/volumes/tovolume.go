@@ -22,19 +22,26 @@ func (s *selector) toVolume(v *Volume, name string) *problem.Problem {
 		return problem.New(problem.DestinationNotFound, problem.Volume(name),
 			"claim %s cannot go to volume %q, since there is none", v.Claim, name).WithRemedy("see `kubectl get pv`")
 	}
-	v.Borrowed = pv
-	v.NewVolume = name
-	v.TargetPath = facts.Directory(pv)
-	v.TargetMount = facts.Mount(pv)
-	v.TargetShared = facts.Shared(s.Nodes, pv)
-	if s.isOldCopy(pv, v) {
-		v.Origin = api.OriginOldCopy
-	}
+	s.borrow(v, pv)
 	if v.Origin == api.OriginOldCopy && s.move.Spec.Reverts == "" {
 		s.Warn("the old copy of claim %s on %s, volume %s, is brought up to date and used",
 			v.Claim, s.target.Name, name)
 	}
 	return s.checkBorrowed(v, pv)
+}
+
+// borrow makes a volume the claim's new one.
+func (s *selector) borrow(v *Volume, pv *corev1.PersistentVolume) {
+	v.Borrowed = pv
+	v.NewVolume = pv.Name
+	v.TargetPath = facts.Directory(pv)
+	v.TargetMount = facts.Mount(pv)
+	v.TargetShared = facts.Shared(s.Nodes, pv)
+	if s.isOldCopy(pv, v) {
+		old, _ := oldcopy.Of(pv, s.Moves)
+		v.Origin = api.OriginOldCopy
+		v.OldCopyBytes = old.Journal.DeviceBytes
+	}
 }
 
 // isOldCopy reports whether a volume is an old copy of this very claim, that can go back into use.
@@ -56,17 +63,22 @@ func (s *selector) checkBorrowed(v *Volume, pv *corev1.PersistentVolume) *proble
 	switch {
 	case pv.DeletionTimestamp != nil || pv.Spec.ClaimRef != nil && v.Origin != api.OriginOldCopy:
 		return refusal(problem.DestinationUnavailable, "is not Available").WithRemedy("choose another")
-	case facts.Block(pv) || v.TargetPath == "" && v.TargetMount == "":
-		return refusal(problem.DestinationUnsuitable, "is not a filesystem that an agent can reach").
+	case facts.Block(pv) != v.Block:
+		return refusal(problem.DestinationUnsuitable, "has another volumeMode").WithRemedy("choose another")
+	case v.TargetPath == "" && v.TargetMount == "":
+		return refusal(problem.DestinationUnsuitable, "is of a kind that no agent can reach").
 			WithRemedy("choose another")
 	case !facts.Reaches(s.target, pv):
 		return refusal(problem.DestinationUnsuitable, "cannot be used on %s", s.target.Name).
 			WithRemedy("leave out --to-node")
 	case v.TargetPath != "" && !v.TargetShared && len(facts.NodesOf(s.Nodes, pv)) > 1:
-		return refusal(problem.DestinationUnsuitable, "is a directory that is not tied to one node").
+		return refusal(problem.DestinationUnsuitable, "is a %s that is not tied to one node", v.Form().Noun()).
 			WithRemedy("give it a node affinity")
 	case s.namesSource(v, pv):
 		return refusal(problem.DestinationIsSource, "has the same data").WithRemedy("choose another")
+	case v.Block && capacity.Cmp(*v.Needs()) < 0:
+		return refusal(problem.DeviceTooSmall, "is smaller: it has %s, and %s are needed", capacity, v.Needs()).
+			WithRemedy("choose a larger one")
 	case capacity.Cmp(*v.Size) < 0:
 		return refusal(problem.DestinationUnsuitable, "has %s, and not the %s asked for", capacity, v.Size).
 			WithRemedy("give a smaller --size")

@@ -55,18 +55,20 @@ func (u Users) OfDestinationByAlias(v *Volume, aliases []string) problem.List {
 }
 
 func (u Users) source(v *Volume) gate.Place {
-	return u.place(u.SourceNode, v.Volume, v.SourcePath, v.SourceShared)
+	return u.place(v.Volume, gate.Place{Node: u.SourceNode, Dir: v.SourcePath, Form: v.Form(), Shared: v.SourceShared})
 }
 
 func (u Users) destination(v *Volume) gate.Place {
-	return u.place(u.Move.Spec.TargetNode, v.NewVolume, v.TargetPath, v.TargetShared)
+	node := u.Move.Spec.TargetNode
+	return u.place(v.NewVolume, gate.Place{Node: node, Dir: v.TargetPath, Form: v.Form(), Shared: v.TargetShared})
 }
 
-func (u Users) place(node, volume, dir string, shared bool) gate.Place {
-	if pv := facts.Find(u.Cluster.Volumes, volume); pv != nil && dir == "" {
-		return gate.PlaceOf(pv, node, shared)
+// place is that of the host, or else the volume's storage.
+func (u Users) place(volume string, host gate.Place) gate.Place {
+	if pv := facts.Find(u.Cluster.Volumes, volume); pv != nil && host.Dir == "" {
+		return gate.PlaceOf(pv, host.Node, host.Shared)
 	}
-	return gate.Place{Node: node, Dir: dir, Shared: shared}
+	return host
 }
 
 // byName is gate.Users with no aliases. It first leaves out the directories of other names, since

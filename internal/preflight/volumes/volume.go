@@ -38,7 +38,7 @@ type Volume struct {
 // Data is what the source's agent found in the volume, or nil if it could not look.
 func (v *Volume) Data(source api.SurveyStatus) *api.DirectoryAnswer {
 	data := source.Directory(v.Claim)
-	if data == nil || data.Error != "" || data.Pin == "" || v.SourceMount != "" && !data.Mount {
+	if data == nil || data.Error != "" || data.Pin == "" || v.SourceMount != "" && !v.Block && !data.Mount {
 		return nil
 	}
 	return data

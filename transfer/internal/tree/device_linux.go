@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -60,7 +61,21 @@ func (d *device) flush() error { return unix.Fsync(d.reading) }
 
 func (d *device) identify() (string, error) { return d.identity.Pin, nil }
 
-func (d *device) close() { _ = unix.Close(d.writing) }
+func (d *device) close() {
+	if d.writing >= 0 {
+		_ = unix.Close(d.writing)
+		ownClaims.CompareAndDelete(d.Number, d)
+	}
+}
+
+// ownClaims has the devices that this process holds exclusively. The kernel does not say whose a claim is.
+var ownClaims sync.Map
+
+// ClaimedHere reports whether it is this process that holds the tree's device exclusively.
+func (d *Dir) ClaimedHere() bool {
+	_, claimed := ownClaims.Load(d.device.Number)
+	return claimed
+}
 
 // IsDevice reports whether the location is a device that may be opened: one that is lent, or is itself a root.
 // A device node below a root is not, since whoever can write there may have made it.
@@ -175,6 +190,7 @@ func (l Location) claim(root *Dir) (err error) {
 	if err != nil {
 		return err
 	}
+	ownClaims.Store(d.Number, d)
 	claimed, err := blockdev.Describe(d.writing)
 	if err != nil || claimed != d.Device {
 		return l.failure("open", errSwapped)

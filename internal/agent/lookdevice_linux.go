@@ -1,0 +1,71 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+
+	"volume-mover/internal/api"
+	"volume-mover/transfer"
+)
+
+// lookAtDevice is look, for a block device. One that is not there has no pin.
+func (n *node) lookAtDevice(
+	ctx context.Context, question api.DirectoryQuestion, others []string,
+) (api.DirectoryAnswer, error) {
+	if err := n.awaitLender(ctx, question.Path); errors.Is(err, fs.ErrNotExist) {
+		return api.DirectoryAnswer{}, nil
+	} else if err != nil {
+		return api.DirectoryAnswer{}, err
+	}
+	asked := transfer.DeviceQuestion{Exclusive: question.Exclusive, Beyond: question.Beyond}
+	found, err := n.agent.InspectDevice(ctx, question.Path, asked)
+	if err != nil {
+		return api.DirectoryAnswer{}, err
+	}
+	where := found.Whereabouts
+	return api.DirectoryAnswer{
+		Pin: found.Pin, Empty: found.Holds == "", Bytes: found.Bytes,
+		Device: &api.Device{
+			SectorBytes: found.SectorBytes, Holds: found.Holds, Busy: found.Busy, UsedBeyond: found.UsedBeyond,
+		},
+		Place:   &api.Place{Filesystem: where.Filesystem, Path: where.Path, Networked: where.Networked},
+		Aliases: n.aliasesOf(found.Number, others),
+	}, nil
+}
+
+// awaitLender gives up at once on a path that is seen to be no device, for which no pod would ever start.
+func (n *node) awaitLender(ctx context.Context, hostPath string) error {
+	if n.kubeletDevices == "" {
+		return nil // the transfer agent says what to do
+	}
+	lent := devices{n.options}
+	if _, err := lent.numberAt(hostPath); err != nil && !errors.Is(err, errOutOfSight) {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, lenderPatience)
+	defer cancel()
+	device, err := lent.borrow(ctx, hostPath, os.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	return device.Close()
+}
+
+// aliasesOf lists the paths that lead to a device, to a part of it, or to what it is a part of.
+func (n *node) aliasesOf(device uint64, others []string) (aliases []string) {
+	for _, other := range others {
+		number, err := devices{n.options}.numberAt(other)
+		if err == nil && transfer.DevicesOverlap(device, number) && len(aliases) < maxAliases {
+			aliases = append(aliases, other)
+		}
+	}
+	return aliases
+}
+
+// lookAtImage is look, for the file of an image.
+func (n *node) lookAtImage(name string) (api.DirectoryAnswer, error) {
+	found, err := n.agent.InspectImage(name)
+	return api.DirectoryAnswer{Pin: found.Pin, Empty: found.Empty, Disk: describeDisk(found.Disk)}, err
+}

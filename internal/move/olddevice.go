@@ -1,0 +1,43 @@
+package move
+
+import (
+	"context"
+	"fmt"
+
+	"volume-mover/internal/api"
+	"volume-mover/internal/move/destroy"
+	"volume-mover/internal/move/scope"
+)
+
+// eraseOldDevice journals who has seen to it. A device whose volume has gone is not touched: it may be another's.
+func eraseOldDevice(ctx context.Context, v scope.Volume, d doomed) error {
+	switch {
+	case d.reclaimed() && v.DeletedBy == api.DeleterProvisioner:
+		return destroy.Volume(ctx, v, d.request, d.Volume)
+	case d.reclaimed():
+		v.DeletedBy = api.DeleterProvisioner
+	case v.DeletedBy != "":
+		return nil
+	case d.Volume == nil || d.source == nil || v.SourcePath == "":
+		v.DeletedBy = api.DeleterNobody
+	default:
+		device := api.Endpoint{Node: d.source.Name, Path: v.SourcePath, Block: true, Pin: v.SourcePin}
+		if err := destroy.Directory(ctx, v, d.request, api.Source, device); err != nil {
+			return err
+		}
+		v.DeletedBy = api.DeleterAgent
+	}
+	return scope.ErrJournalFirst
+}
+
+// describeOldDevice says whether it was wiped, and by whom.
+func describeOldDevice(m *api.VolumeMove, v *api.MovedVolume) string {
+	switch v.DeletedBy {
+	case api.DeleterAgent:
+		return fmt.Sprintf("the agent on %s wiped %s, which now reads as zeros", m.Status.SourceNode, v.Source())
+	case api.DeleterProvisioner:
+		return fmt.Sprintf("volume %s was deleted by its provisioner; volume-mover did not wipe its device, "+
+			"and the provisioner may not have", v.OldVolume)
+	}
+	return fmt.Sprintf("nobody wiped %s of %s, which still has the old data", v.Source(), m.Status.SourceNode)
+}
