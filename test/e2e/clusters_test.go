@@ -42,6 +42,7 @@ func TestTwoClusters(t *testing.T) {
 			})
 		}
 	})
+	run(t, "a device moves there", inFull(testDeviceAbroad))
 	run(t, "faults at each step of the commit", testFaultsOfTheCommit)
 	run(t, "every write can go wrong", testEveryWriteOfAPair)
 	run(t, "an API server is away", testAPIServerAway)

@@ -119,7 +119,7 @@ func installForTests() error {
 	if err := pods.DeleteCollection(context.Background(), metav1.DeleteOptions{}, list); err != nil {
 		return err
 	}
-	_, err := output(exec.Command(moverCtl, "install", "--image", "volume-mover:dev", "--csi",
+	_, err := output(exec.Command(moverCtl, "install", "--image", "volume-mover:dev", "--csi", "--block",
 		"--root", staticRoot, "--root", hostRoot))
 	return err
 }

@@ -59,6 +59,15 @@ func TestWhatShortensACutover(t *testing.T) {
 		t.Parallel()
 		testTrackedPair(t)
 	})
+	t.Run("so is that of a device", func(t *testing.T) {
+		t.Parallel()
+		testTrackedDevice(t, "")
+	})
+	t.Run("so is that of a CSI device", func(t *testing.T) {
+		onlyInFull(t)
+		t.Parallel()
+		testTrackedDevice(t, "csi")
+	})
 	t.Run("an old copy that fails its audit is live data", func(t *testing.T) {
 		t.Parallel()
 		testFailedAudit(t)
