@@ -16,10 +16,10 @@ ROUNDS   ?= 200
 ACTIONS  ?= 500
 SEED     ?= 1
 FUZZTIME ?= 1m
-BENCH    ?= wan links lan release slowdisk passes neighbour scale overhead load volumes downtime clusters tracking trackedscale
+BENCH    ?= wan links lan devices release slowdisk passes neighbour scale overhead load volumes downtime clusters tracking trackeddevice trackedscale
 
 # These groups of benchmarks need the test cluster.
-ON_CLUSTER := load volumes downtime clusters tracking trackedscale
+ON_CLUSTER := load volumes downtime clusters tracking trackeddevice trackedscale
 
 # Every build uses the same settings, so that all share Go's cache.
 export CGO_ENABLED := 0
@@ -94,8 +94,8 @@ test-root: ## As root: real volumes, disk faults, power cuts and firewalls
 	go test -trimpath -vet=off -tags root -count=1 -timeout 30m -p 1 -run '^TestRoot' -v \
 		./transfer/internal/tracker ./transfer/internal/mirror ./test/system
 
-chaos: ## ROUNDS of random edits and faults from a SEED, and a 10-minute outage
-	go test -trimpath -count=1 -timeout 0 -run 'Chaos|OneFault' -v ./test/system -rounds $(ROUNDS) -seed $(SEED) -outage 10m
+chaos: ## ROUNDS of random edits and faults from a SEED, and a 10-minute outage; as root, of devices too
+	go test -trimpath $(if $(filter 0,$(shell id -u)),-tags root) -count=1 -timeout 0 -run 'Chaos|OneFault' -v ./test/system -rounds $(ROUNDS) -seed $(SEED) -outage 10m
 
 fuzz: ## Fuzz each decoder for FUZZTIME
 	for package in ./checkpoint ./transfer/internal/lanes ./transfer/internal/wire; do \

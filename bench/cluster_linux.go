@@ -12,7 +12,7 @@ import (
 	"volume-mover/test/wan/link"
 )
 
-// The groups downtime, clusters, tracking, trackedscale and load need the test cluster; see test/testbed/with-cluster.
+// The Makefile's ON_CLUSTER names the groups that need the test cluster; see test/testbed/with-cluster.
 const (
 	testbed   = "test/testbed/cluster"
 	namespace = "bench"

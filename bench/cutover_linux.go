@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,9 +26,9 @@ type cutover struct {
 	}
 }
 
-func moveClaim(claim string, to link.Host) (c cutover) {
-	printed := run(moverCtl, "transfer", "start", claim, "-n", namespace, "--to-node", nodeName(to),
-		"--name", namespace, "-o", "json")
+func moveClaim(claim string, to link.Host, flags ...string) (c cutover) {
+	args := []string{"transfer", "start", claim, "-n", namespace, "--to-node", nodeName(to), "--name", namespace}
+	printed := run(moverCtl, slices.Concat(args, flags, []string{"-o", "json"})...)
 	check(json.Unmarshal([]byte(printed), &c))
 	expected := kubectl("get", "volumemove", namespace, "-o", "jsonpath={.status.fence.expected}")
 	c.ExpectedDowntimeSeconds = must(time.ParseDuration(expected)).Seconds()

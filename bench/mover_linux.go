@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -28,17 +29,23 @@ func far(loss float64) link.Shape {
 // agents is two fresh mover-agents at the ends of a new link. mover-ctl runs beside the source's.
 type agents struct {
 	*link.Pair
-	program   string
-	dir       string
-	source    volume
+	program string
+	dir     string
+	source  volume
+	// device, if set, takes the copy of a source that is one too.
+	device    string
 	processes []*exec.Cmd
 	// busy is the share of the cores that was in use during the last copy.
 	busy float64
 }
 
 func (b *bench) startAgents(shape link.Shape, source volume) *agents {
+	return b.startAgentsOnto(shape, source, "")
+}
+
+func (b *bench) startAgentsOnto(shape link.Shape, source volume, device string) *agents {
 	program := filepath.Join(b.programs, "mover-agent")
-	a := &agents{Pair: b.newPair(shape), program: program, dir: b.newDir(), source: source}
+	a := &agents{Pair: b.newPair(shape), program: program, dir: b.newDir(), source: source, device: device}
 	started := false
 	defer func() {
 		if !started {
@@ -53,7 +60,7 @@ func (b *bench) startAgents(shape link.Shape, source volume) *agents {
 }
 
 func (a *agents) startProcesses() {
-	for host, root := range map[link.Host]string{a.A: a.source.dir, a.B: a.path("copies")} {
+	for host, root := range map[link.Host]string{a.A: a.source.dir, a.B: cmp.Or(a.device, a.path("copies"))} {
 		cmd := host.Command(a.program,
 			"--state-dir", a.stateDir(host), "--root", root, "--secret-file", a.path("secret"))
 		check(cmd.Start())
@@ -88,7 +95,7 @@ func (a *agents) stop() {
 
 func (a *agents) command(v volume, name string, flags ...string) *exec.Cmd {
 	from := "mover://" + a.A.IP + ":7443" + v.dir
-	to := "mover://" + a.B.IP + ":7443" + a.path("copies/"+name)
+	to := "mover://" + a.B.IP + ":7443" + cmp.Or(a.device, a.path("copies/"+name))
 	args := []string{"transfer", "copy", from, to, "--secret-file", a.path("secret"), "-o", "json"}
 	return a.A.Command(moverCtl, append(args, flags...)...)
 }

@@ -110,19 +110,24 @@ func (b *bench) tracking() (t table) {
 }
 
 func (b *bench) trackedDowntime(kind string, size int) float64 {
-	const pagesInMiB = 128
 	name := fmt.Sprint(kind, "-", size)
 	onItsNode := fmt.Sprintf("/proc/%d/root%s/%s", agentOn(source), trackedRoot, name)
 	run("test/trees/make-tree", kind, onItsNode, strconv.Itoa(size))
 	unix.Sync()
+	return b.toAndFro(name, writer, size, func(link.Host) []string { return nil })
+}
+
+// toAndFro starts a writer on a volume of some MiB, and returns the median downtime of its moves.
+func (b *bench) toAndFro(name, manifest string, size int, flagsFor func(to link.Host) []string) float64 {
+	const pagesInMiB = 128
 	apply(strings.NewReplacer(
 		"NAME", name, "ROOT", trackedRoot, "NODE", nodeName(source), "PAGES", strconv.Itoa(size*pagesInMiB),
-	).Replace(writer))
+	).Replace(manifest))
 	kubectl("rollout", "status", untilPatienceEnds, "deployment/"+name)
 	defer kubectl("delete", "deployment", name)
 	from, to := source, target
 	return b.inTurn(name, func() float64 {
-		c := moveClaim(name, to)
+		c := moveClaim(name, to, flagsFor(to)...)
 		if !c.Volumes[0].Tracked {
 			check(fmt.Errorf("the final pass was not tracked: %s", c.Volumes[0].Untracked))
 		}

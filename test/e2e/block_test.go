@@ -32,13 +32,12 @@ func TestADeviceMovesOverALargerOneAndBack(t *testing.T) {
 		t.Errorf("the claim has the volume %s, or old bytes show through", bound.Name)
 	}
 
-	back := a.namespace + "-back"
-	t.Cleanup(func() { kubectl(t, "delete", "volumemove", back, "--wait=false", "--ignore-not-found") })
 	const atItsEnd = " | dd of=/dev/disk bs=4096 seek=20000 count=1 conv=sync,notrunc,fsync status=none"
 	a.inPod(target, "echo grown"+atItsEnd)
 	ctl(t, "transfer", "revert", a.namespace).Expect(1).Complains("has come to use more than the 64")
 	a.inPod(target, "cat /dev/zero"+atItsEnd)
-	ctl(t, "transfer", "revert", a.namespace).Expect(0)
+	back := harness.JSON[moveResult](ctl(t, "transfer", "revert", a.namespace, "-o", "json").Expect(0)).Name
+	t.Cleanup(func() { kubectl(t, "delete", "volumemove", back, "--wait=false") })
 	a.expectServed(source, target, source)
 
 	ctl(t, "transfer", "cleanup", back, "--yes").Expect(0).Prints("the agent on " + target + ` wiped "` + device.path)
@@ -69,11 +68,11 @@ func TestACSIDeviceMovesWithTheFilesystemOfItsPod(t *testing.T) {
 	a.expectLeftovers()
 }
 
+// This one is alone, since it kills an agent.
 func TestAFilesystemInADeviceIsCleanAfterAMoveUnderLoad(t *testing.T) {
 	onlyInFull(t)
 	for filesystem, fsck := range map[string]string{"ext4": "e2fsck -fn", "xfs": "xfs_repair -n"} {
 		t.Run(filesystem, func(t *testing.T) {
-			t.Parallel()
 			manifest := strings.Replace(mountingDeployment, "FILESYSTEM", filesystem, 1)
 			a, _ := newDeviceApp(t, 320, "mkfs."+filesystem+" -q $D", manifest)
 			_, device := a.spare("blank", 320)

@@ -79,18 +79,25 @@ func blockClaim(class, name string) string {
 	return strings.Replace(claimOf(class, name), "spec: {", "spec: {volumeMode: Block, ", 1)
 }
 
-// loop is a block device of a node. It stays until the cluster goes, so that no later test is given its name.
+// loop is a block device of a node.
 type loop struct {
 	t                 *testing.T
 	site              *site
 	node, image, path string
 }
 
-func (s *site) newLoop(t *testing.T, node, name, size string, options ...string) loop {
+func (s *site) attachLoop(t *testing.T, node, name, size string, options ...string) loop {
 	t.Helper()
 	d := loop{t: t, site: s, node: node, image: "/var/devices/" + name}
 	d.path = s.onNode(t, node, fmt.Sprintf("mkdir -p /var/devices && truncate -s %s %s && losetup -f --show %s %[2]s",
 		size, d.image, strings.Join(options, " ")))
+	return d
+}
+
+// newLoop deletes its volumes when the test ends. It stays attached, so that no later test is given its name.
+func (s *site) newLoop(t *testing.T, node, name, size string, options ...string) loop {
+	t.Helper()
+	d := s.attachLoop(t, node, name, size, options...)
 	t.Cleanup(func() {
 		for _, pv := range harness.Must(s.core.CoreV1().PersistentVolumes().List(context.Background(), list))(t).Items {
 			if facts.Directory(&pv) == d.path {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -127,12 +128,12 @@ func (m *model) report(s *subject, faults []string, cluster snapshot) {
 func (s *subject) wornOut(cluster snapshot) bool {
 	litter := s.litter - len(s.datasets)*len(s.layout.owners)
 	for i := range cluster.volumes {
-		if strings.Contains(cluster.volumes[i].String(), s.namespace) {
+		if pv := &cluster.volumes[i]; strings.Contains(pv.String(), s.namespace) && pv.Spec.ClaimRef != nil {
 			litter++
 		}
 	}
 	doomed := slices.ContainsFunc(s.datasets, func(d *dataset) bool { return d.live.DeletionTimestamp != nil })
-	return doomed || litter > maxLitter
+	return doomed || litter > maxLitter || s.devices > mostDevices
 }
 
 // productRuns is an error while an agent, or the controller that has the lease, is not ready.
@@ -224,7 +225,7 @@ func (s *subject) inspectVolumes(d *dataset, live []*corev1.PersistentVolume, cl
 	}
 	for i := range cluster.volumes {
 		other := &cluster.volumes[i]
-		intruding := s.intruder != nil && s.intruder.name == other.Name
+		intruding := s.intruder != nil && s.intruder.name == other.Name || api.IsLoan(other)
 		for _, volume := range live {
 			if !slices.Contains(live, other) && !intruding && sameData(other, volume) {
 				return fmt.Errorf("the leftover volume %s names the live data of %s", other.Name, volume.Name)
@@ -239,7 +240,7 @@ func (s *subject) inspectVolumes(d *dataset, live []*corev1.PersistentVolume, cl
 func (m *model) inspectRecords(
 	s *subject, d *dataset, volumes []*corev1.PersistentVolume, cluster snapshot,
 ) (faults []string, err error) {
-	var dirs []string
+	var readers []func() (string, error)
 	for i, claim := range d.claims {
 		pods := facts.Users(facts.InNamespace(cluster.pods, s.namespace), []string{claim})
 		if len(pods) != 1 || pods[0].DeletionTimestamp != nil || facts.PodReady(&pods[0]) == nil {
@@ -249,7 +250,16 @@ func (m *model) inspectRecords(
 		if dir == "" {
 			dir = fmt.Sprintf("/var/lib/kubelet/pods/%s/volumes/%s", pods[0].UID, facts.Mount(volumes[i]))
 		}
-		dirs = append(dirs, dir)
+		read := func() (string, error) {
+			return hosts.Exec(nodeOfVolume(volumes[i]), "sh", "-c", "cat "+dir+"/records 2>/dev/null || true")
+		}
+		if s.layout.block { // only its pod has the filesystem
+			read = func() (string, error) {
+				return output(exec.Command("kubectl", "exec", "-n", s.namespace, pods[0].Name, "--",
+					"cat", "/"+d.name+"/records"))
+			}
+		}
+		readers = append(readers, read)
 	}
 	lately := time.Now().Add(-time.Second)
 	acks := ""
@@ -262,8 +272,11 @@ func (m *model) inspectRecords(
 	}
 	faults = forks(runs)
 	for i, claim := range d.claims {
-		records := onNode(m.t, nodeOfVolume(volumes[i]), "cat "+dirs[i]+"/records 2>/dev/null || true") + "\n"
-		for _, fault := range recordFaults(runs, m.handovers(s, d, claim), records) {
+		records, err := readers[i]()
+		if err != nil {
+			return nil, err
+		}
+		for _, fault := range recordFaults(runs, m.handovers(s, d, claim), strings.TrimSpace(records)+"\n") {
 			faults = append(faults, "the volume of claim "+claim+" "+fault)
 		}
 	}

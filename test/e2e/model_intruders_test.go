@@ -85,6 +85,9 @@ func (m *model) changeIntruder(s *subject, random *rand.Rand) {
 
 // chooseIntruder returns its kind and place, or nil.
 func (m *model) chooseIntruder(s *subject, random *rand.Rand) *intruder {
+	if s.layout.block { // nothing can lie inside a device
+		return nil
+	}
 	moves := m.moves.present(s)
 	var inOldCopies []*intruder
 	for _, move := range moves {

@@ -32,6 +32,8 @@ type modelLayout struct {
 	// class provisions its volumes. Without one, they are made by hand, as volumeKind.
 	class, volumeKind string
 	noAffinity        bool
+	// block has its pods mount a filesystem of their own in each volume. With no class, those are loop devices.
+	block bool
 }
 
 var modelLayouts = []modelLayout{
@@ -41,6 +43,8 @@ var modelLayouts = []modelLayout{
 	{name: "static", node: target, volumeKind: "local", kind: "StatefulSet"},
 	{name: "loose", node: source, volumeKind: "hostPath", noAffinity: true},
 	{name: "csi", node: target, class: "csi"},
+	{name: "device", node: source, block: true},
+	{name: "csidevice", node: bystander, class: "csi", block: true},
 	{name: "alias", node: source, volumeKind: "local", owners: []string{"a", "b"}},
 }
 
@@ -85,6 +89,11 @@ trap 'stopping=yes' INT
 read writer </proc/sys/kernel/random/uuid
 writer=${writer%%-*}
 for dataset in $DATASETS; do
+  if [ -b /dev/$dataset ]; then
+    mkdir -p /$dataset
+    [ $(od -An -j1080 -N2 -tx2 /dev/$dataset) = ef53 ] || mke2fs -qF -t ext4 /dev/$dataset
+    mount -t ext4 /dev/$dataset /$dataset || exit
+  fi
   [ -e /$dataset/ballast ] || head -c 500000 /dev/urandom >/$dataset/ballast
   eval "copy_$dataset=$(stat -c %d:%i /$dataset)"
 done
@@ -119,6 +128,8 @@ type subject struct {
 	// mu guards what the actions note: the rest, and each dataset's deleted.
 	mu            sync.Mutex
 	deletedVolume bool
+	// devices counts the loop devices that were made for it.
+	devices int
 	// litter counts the deletions, each of which may leave data that is in the way of later moves.
 	litter int
 }
@@ -166,18 +177,26 @@ func (s *subject) nextGeneration(t *testing.T, d *dataset, node string) (manifes
 	*d = dataset{name: d.name, claims: d.claims, generation: d.generation + 1, born: time.Now()}
 	for _, claim := range d.claims {
 		annotations := fmt.Sprintf("generation: g%d", d.generation)
-		if s.layout.class == "" {
-			manifest += s.handMadeVolume(t, d, claim, node)
-		} else {
+		class, mode := s.layout.class, corev1.PersistentVolumeFilesystem
+		if s.layout.block {
+			mode = corev1.PersistentVolumeBlock
+		}
+		switch {
+		case class != "":
 			annotations += ", volume.kubernetes.io/selected-node: " + node
+		case s.layout.block:
+			class = s.namespace
+			s.offerDevice(t, node, "claimRef: {namespace: "+s.namespace+", name: "+claim+"}")
+		default:
+			manifest += s.handMadeVolume(t, d, claim, node)
 		}
 		manifest += fmt.Sprintf(`
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: %s, annotations: {%s}}
-spec: {storageClassName: '%s', accessModes: [ReadWriteOnce], resources: {requests: {storage: 32Mi}}}
+spec: {storageClassName: '%s', volumeMode: %s, accessModes: [ReadWriteOnce], resources: {requests: {storage: 32Mi}}}
 ---
-`, claim, annotations, s.layout.class)
+`, claim, annotations, class, mode)
 	}
 	return manifest
 }
@@ -200,12 +219,16 @@ func (s *subject) ackFile(d *dataset) string {
 // a pod to the data of a volume with no affinity, which is on the source.
 func (s *subject) writers() (manifest string) {
 	for i, owner := range s.layout.owners {
-		env := ""
+		env, devices := "", ""
 		mounts := ", {name: device, mountPath: /device, readOnly: true}"
 		volumes := ", {name: device, hostPath: {type: Directory, path: " + device(s.namespace) + "}}"
 		for _, d := range s.datasets {
 			env += fmt.Sprintf(", {name: ACKS_%s, value: %s}", d.name, s.ackFile(d))
-			mounts += fmt.Sprintf(", {name: %s, mountPath: /%[1]s}", d.name)
+			if s.layout.block {
+				devices += fmt.Sprintf("{name: %s, devicePath: /dev/%[1]s}, ", d.name)
+			} else {
+				mounts += fmt.Sprintf(", {name: %s, mountPath: /%[1]s}", d.name)
+			}
 			volumes += fmt.Sprintf(", {name: %s, persistentVolumeClaim: {claimName: %s}}", d.name, d.claims[i])
 		}
 		manifest += fmt.Sprintf(`
@@ -226,10 +249,12 @@ spec:
           command: [sh, -c, %s]
           env: [{name: DATASETS, value: %s}, {name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}%s]
           volumeMounts: [{name: acks, mountPath: %s}%s]
+          volumeDevices: [%[10]s]
+          securityContext: {capabilities: {add: [SYS_ADMIN]}}
       volumes: [{name: acks, hostPath: {path: %[7]s}}%[9]s]
 ---
 `, s.layout.kind, owner, source, strconv.Quote(writerScript), strings.Join(s.layout.datasets, " "), env,
-			ackDirectory, mounts, volumes)
+			ackDirectory, mounts, volumes, devices)
 	}
 	return manifest
 }
@@ -295,7 +320,9 @@ func removeAllOf(namespace string) error {
 		}
 	}
 	script := fmt.Sprintf(`
-		for image in /var/lib/loop-csi/*%s*; do losetup -nO NAME -j "$image" | xargs -r losetup -d; done
+		for image in /var/lib/loop-csi/*%s* /var/devices/%[1]s*; do
+			losetup -nO NAME -j "$image" | xargs -r losetup -d
+		done
 		find %s %s %s %s /var/lib/loop-csi -maxdepth 2 -name '*%[1]s*' -prune -exec rm -rf --one-file-system {} +`,
 		namespace, volumeRoot, staticRoot, hostRoot, ackDirectory)
 	for _, node := range hosts.Nodes() {

@@ -46,7 +46,9 @@ func TestModel(t *testing.T) {
 	startMonitor(t)
 	applyForTest(t, evictionPolicy)
 	for _, layout := range modelLayouts {
-		m.subjects = append(m.subjects, newSubject(t, layout))
+		if *full || layout.name != "csidevice" {
+			m.subjects = append(m.subjects, newSubject(t, layout))
+		}
 	}
 	m.settleAndCheck()
 
@@ -57,6 +59,9 @@ func TestModel(t *testing.T) {
 		}
 		m.logf("Round %d of seed %d", round, *modelSeed)
 		random := rand.New(rand.NewPCG(*modelSeed, round))
+		for _, s := range m.subjects {
+			s.keepSpares(t)
+		}
 		m.playRound(random)
 		m.endDrain()
 		m.settleAndCheck()

@@ -49,17 +49,25 @@ var crashes = []fault{
 
 func TestChaos(t *testing.T) {
 	p := newPair(t).overLink()
-	random := rand.New(rand.NewPCG(*seed, 0))
-	editor := harness.Editor{Dir: p.from.path("tree"), Pick: random.IntN, MaxWrite: 2 * mib}
-	harness.Check(t, os.Mkdir(editor.Dir, 0o755))
-	faults := append([]fault{{"cut the link", cutting(400 * time.Millisecond)}}, crashes...)
-	var injected, interrupted int64
-	for round := range *rounds {
+	harness.Check(t, os.Mkdir(p.from.path("tree"), 0o755))
+	p.chaos(func(round int, random *rand.Rand) {
+		editor := harness.Editor{Dir: p.from.path("tree"), Pick: random.IntN, MaxWrite: 2 * mib}
 		for range 40 {
 			editor.Edit()
 		}
 		big := p.from.path([]string{"a-big", "z-big"}[random.IntN(2)])
 		harness.Check(t, harness.WriteAt(big, random.Int64N(16*mib), harness.Noise(round, 20*mib)))
+	}, p.expectSame)
+}
+
+// chaos has each round edit the source, copy it through random faults, and check the copy.
+func (p *pair) chaos(edit func(round int, random *rand.Rand), check func()) {
+	t := p.t
+	random := rand.New(rand.NewPCG(*seed, 0))
+	faults := append([]fault{{"cut the link", cutting(400 * time.Millisecond)}}, crashes...)
+	var injected, interrupted int64
+	for round := range *rounds {
+		edit(round, random)
 		p.detach("--bwlimit", "400Mbit")
 		for range 1 + random.IntN(3) {
 			time.Sleep(time.Duration(random.IntN(350)) * time.Millisecond)
@@ -72,7 +80,7 @@ func TestChaos(t *testing.T) {
 			injected++
 		}
 		interrupted += p.finish().Traffic.Resumes
-		p.expectSame()
+		check()
 	}
 	t.Logf("%d rounds with the seed %d: %d faults, %d resumes", *rounds, *seed, injected, interrupted)
 	if interrupted == 0 {

@@ -167,7 +167,9 @@ func newPair(t *testing.T, adjust ...func(*pair)) *pair {
 	for _, change := range adjust {
 		change(p)
 	}
-	harness.Check(t, os.MkdirAll(p.from.dir, 0o755))
+	if p.from.dir != p.from.root { // a device is its own root
+		harness.Check(t, os.MkdirAll(p.from.dir, 0o755))
+	}
 	p.from.start()
 	p.to.start()
 	return p
