@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -16,6 +17,10 @@ import (
 // Device is what an agent finds of a block device that it is lent.
 type Device struct {
 	Pin string
+	// Passing says that it has no name of its own, and so gets another pin at the next boot.
+	Passing bool
+	// Holders are the devices that the machine has built on it, such as dm-3.
+	Holders []string
 	// Number is its major and minor number, as in a stat.
 	Number             uint64
 	Bytes, SectorBytes int64
@@ -68,12 +73,14 @@ func (a *Agent) InspectDevice(ctx context.Context, name string, question DeviceQ
 
 func describeDevice(r *root) Device {
 	device, identity := r.Device()
+	disk := path.Join(strings.TrimSpace(r.place.Boot), device.Number.Disk().String())
 	return Device{
-		Pin: identity.Pin, Number: uint64(device.Number), Bytes: device.Bytes, SectorBytes: device.SectorBytes,
+		Pin: identity.Pin, Passing: identity.Passing, Holders: device.Number.Holders(),
+		Number: uint64(device.Number), Bytes: device.Bytes, SectorBytes: device.SectorBytes,
 		Whereabouts: Whereabouts{
-			Filesystem: path.Join(strings.TrimSpace(r.place.Boot), "disk", device.Number.Disk().String()),
+			Filesystem: "disk/" + cmp.Or(identity.Worldwide, disk),
 			Path:       "/" + device.Number.Partition(),
-			Networked:  identity.Worldwide,
+			Networked:  identity.Worldwide != "",
 		},
 	}
 }

@@ -53,6 +53,8 @@ type Order struct {
 	Mounted bool
 	// Lent says that Dir names a block device that [Config.Lender] opens. With Mounted, that name may change.
 	Lent bool `cbor:",omitempty"`
+	// ExpectedPin, if set, is the only device that may be written. Unlike one of the Pins, it must still be blank.
+	ExpectedPin string `cbor:",omitempty"`
 	// Depth, with Mounted, says that Dir lies so many levels below where the volume is mounted.
 	Depth int `cbor:",omitempty"`
 	Peer  Peer

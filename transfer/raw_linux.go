@@ -160,14 +160,20 @@ func (a *attempt) claimNewImage(r record, open *opening) (*root, error) {
 // takeRaw makes a device or an image this transfer's, if it may be.
 func (a *attempt) takeRaw(r record, open *opening, root *root) (err error) {
 	found := inspection{place: root.place, identity: root.identity, empty: root.shape.Bytes == 0}
+	everywhere := false
 	if root.IsDevice() {
 		if found.holds, err = root.Holds(); err != nil {
 			return err
 		}
 		found.empty = found.holds == ""
+		_, identity := root.Device()
+		everywhere = identity.Worldwide != ""
 	}
-	if root.identity == open.Identity && root.place.Boot == open.Place.Boot { // two loop devices of one file
+	if root.identity == open.Identity && (everywhere || root.place.Boot == open.Place.Boot) { // by another name
 		found.place = open.Place
+	}
+	if expected := r.Order.ExpectedPin; expected != "" && expected != root.identity {
+		return fault.New(fault.Replaced, "the destination %s names another device than it did", tree.Quote(r.Order.Dir))
 	}
 	if err := checkFit(r.Order, *open.Shape, *root.shape); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -27,7 +28,7 @@ func (a *attempt) track() (*mirror.Tracking, error) {
 		return nil, nil
 	case order.Role == Destination && a.location.IsDevice(): // it has no tree to survey
 		return nil, nil
-	case order.Mounted && !order.Lent: // a tracker would keep the volume from being unmounted
+	case order.Mounted && !order.Lent: // a tracker would keep the filesystem from being unmounted
 		return nil, errMountNotTracked
 	case order.Audit:
 		return nil, errReadAnyway
@@ -49,6 +50,11 @@ func (j *job) forgetPasses() {
 // Recheck reads the source of a transfer whole, and lists where it differs from what was sent. It needs
 // no peer. The transfer must have been suspended after a [Final] round, and the source not have changed since.
 func (a *Agent) Recheck(ctx context.Context, id string) (*Result, error) {
+	return a.RecheckAt(ctx, id, "")
+}
+
+// RecheckAt is Recheck, for a source that is [Order.Mounted], and may have another path by now.
+func (a *Agent) RecheckAt(ctx context.Context, id, dir string) (*Result, error) {
 	if err := a.lock(ctx, id); err != nil {
 		return nil, err
 	}
@@ -65,6 +71,7 @@ func (a *Agent) Recheck(ctx context.Context, id string) (*Result, error) {
 	if r.Round.Result == nil && manifest.Load(j.store(), true).Token == 0 {
 		return nil, fault.New(fault.Invalid, "the final pass of transfer %s was not verified", id)
 	}
+	r.Order.Dir = cmp.Or(dir, r.Order.Dir)
 	location, err := a.checkDir(r.Order.Dir, r.Order.Lent)
 	if err != nil {
 		return nil, err

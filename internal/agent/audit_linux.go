@@ -20,9 +20,9 @@ type audit struct {
 }
 
 // auditSource sees to it that the source is being audited, and notes in report what has come of that.
-func (e *end) auditSource(report *api.SideStatus) waiter {
+func (e *end) auditSource(dir string, report *api.SideStatus) waiter {
 	if e.audit == nil {
-		e.audit = e.startAudit()
+		e.audit = e.startAudit(dir)
 	}
 	running := e.audit
 	select {
@@ -42,7 +42,7 @@ func (e *end) auditSource(report *api.SideStatus) waiter {
 	return pauseFor(0)
 }
 
-func (e *end) startAudit() *audit {
+func (e *end) startAudit(dir string) *audit {
 	ctx, cancel := context.WithCancel(e.lifetime)
 	started := &audit{cancel: cancel, done: make(chan struct{})}
 	pause := pauseFor(time.Until(e.notBefore))
@@ -50,7 +50,7 @@ func (e *end) startAudit() *audit {
 		defer close(started.done)
 		defer cancel()
 		pause(ctx)
-		found, err := e.recheckInTurn(ctx)
+		found, err := e.recheckInTurn(ctx, dir)
 		if err != nil {
 			started.outcome.Error = text.Safe(err.Error())
 			return
@@ -61,12 +61,15 @@ func (e *end) startAudit() *audit {
 	return started
 }
 
-func (e *end) recheckInTurn(ctx context.Context) (*transfer.Result, error) {
+func (e *end) recheckInTurn(ctx context.Context, dir string) (*transfer.Result, error) {
+	if err := e.checkPath(dir); err != nil {
+		return nil, err
+	}
 	if err := e.auditing.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
 	defer e.auditing.Release(1)
-	return e.agent.Recheck(ctx, e.id)
+	return e.agent.RecheckAt(ctx, e.id, dir)
 }
 
 func (e *end) withdrawAudit() {

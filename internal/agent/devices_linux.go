@@ -25,11 +25,6 @@ const (
 	maxSymlinks    = 40
 )
 
-var (
-	errOutOfSight = errors.New("the agent cannot see that path")
-	errNoDevice   = errors.New("is not a block device")
-)
-
 // devices are those of the node, as its lenders hand them over.
 type devices struct{ *options }
 
@@ -57,7 +52,7 @@ func (d devices) borrow(ctx context.Context, hostPath string, flags int) (*os.Fi
 	for {
 		device, err := loan.Borrow(ctx, d.sockets(), hostPath, flags)
 		if errors.Is(err, loan.ErrNoLender) {
-			return nil, fmt.Errorf("device %q: %w; see `kubectl -n %s describe pod %s`",
+			return nil, fmt.Errorf("device %q: %w; see `kubectl -n %s describe pod %s`, or else the controller's log",
 				hostPath, err, api.Namespace, api.LoanName(d.nodeName, hostPath))
 		}
 		if err != nil {
@@ -77,9 +72,6 @@ func (d devices) borrow(ctx context.Context, hostPath string, flags int) (*os.Fi
 
 func (d devices) isStale(device *os.File, hostPath string) (bool, error) {
 	named, err := d.numberAt(hostPath)
-	if errors.Is(err, errOutOfSight) {
-		return false, nil
-	}
 	if err != nil {
 		return false, err
 	}
@@ -106,7 +98,7 @@ func (d devices) numberAt(hostPath string) (uint64, error) {
 		case info.Mode().Type() == fs.ModeDevice:
 			return numberOf(info), nil
 		case info.Mode().Type() != fs.ModeSymlink:
-			return 0, fmt.Errorf("%q %w", hostPath, errNoDevice)
+			return 0, fmt.Errorf("%q is not a block device", hostPath)
 		}
 		target, err := os.Readlink(seenAt)
 		if err != nil {
@@ -128,5 +120,5 @@ func (d devices) inSight(hostPath string) (string, error) {
 	case paths.Within(d.kubeletDevices, hostPath), paths.AnyHolds(d.roots, hostPath):
 		return hostPath, nil
 	}
-	return "", errOutOfSight
+	return "", fmt.Errorf("the agent cannot follow %q; run `mover-ctl install --root %q`", hostPath, path.Dir(hostPath))
 }

@@ -162,7 +162,7 @@ func (e *end) close(
 		report.Pin = cmp.Or(report.Pin, t.Spec.Source.Pin)
 	}
 	if e.side == api.Source && t.Spec.AuditSource && t.Spec.Erase == "" && !report.Audit.Made() {
-		wait := e.auditSource(&report)
+		wait := e.auditSource(t.Spec.Source.Path, &report)
 		return wait, e.publish(ctx, t, report)
 	}
 	e.withdrawAudit()
@@ -298,7 +298,8 @@ func (e *end) order(t *api.Transfer) (transfer.Order, error) {
 		Overwrite: t.Spec.Overwrite, Devices: t.Spec.Devices, RateLimit: t.Spec.BytesPerSecond,
 		AllowFSGroup: t.Spec.AllowFSGroup, DropACLs: t.Spec.DropACLs, Track: t.Spec.Track,
 		DropOwners: t.Spec.DropOwners, Depth: e.depthInMount(near.Path),
-		Lent: near.Block, AllowOtherSectorSize: t.Spec.AllowOtherSectorSize, AllowSmaller: t.Spec.AllowSmaller,
+		Lent: near.Block, ExpectedPin: near.ExpectedPin,
+		AllowOtherSectorSize: t.Spec.AllowOtherSectorSize, AllowSmaller: t.Spec.AllowSmaller,
 		Pins: transfer.Pins{
 			Source:      cmp.Or(t.Status.Source.Pin, t.Spec.Source.Pin),
 			Destination: cmp.Or(t.Status.Destination.Pin, t.Spec.Destination.Pin),

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"time"
 
 	"volume-mover/internal/api"
 	"volume-mover/transfer"
@@ -14,7 +15,9 @@ import (
 func (n *node) lookAtDevice(
 	ctx context.Context, question api.DirectoryQuestion, others []string,
 ) (api.DirectoryAnswer, error) {
-	if err := n.awaitLender(ctx, question.Path); errors.Is(err, fs.ErrNotExist) {
+	atOnce, cancel := context.WithCancel(ctx)
+	cancel()
+	if err := n.awaitLender(atOnce, question.Path); errors.Is(err, fs.ErrNotExist) {
 		return api.DirectoryAnswer{}, nil
 	} else if err != nil {
 		return api.DirectoryAnswer{}, err
@@ -29,23 +32,36 @@ func (n *node) lookAtDevice(
 		Pin: found.Pin, Empty: found.Holds == "", Bytes: found.Bytes,
 		Device: &api.Device{
 			SectorBytes: found.SectorBytes, Holds: found.Holds, Busy: found.Busy, UsedBeyond: found.UsedBeyond,
+			Passing: found.Passing, Holders: firstMounts(found.Holders),
 		},
 		Place:   &api.Place{Filesystem: where.Filesystem, Path: where.Path, Networked: where.Networked},
 		Aliases: n.aliasesOf(found.Number, others),
 	}, nil
 }
 
-// awaitLender gives up at once on a path that is seen to be no device, for which no pod would ever start.
+// awaitLenders returns how long it has waited. What is still amiss then, each look finds for itself.
+func (n *node) awaitLenders(ctx context.Context, questions []api.DirectoryQuestion) (waited time.Duration) {
+	began := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, lenderPatience)
+	defer cancel()
+	for _, question := range questions {
+		if question.Form == api.FormDevice {
+			_ = n.awaitLender(ctx, question.Path)
+			waited = time.Since(began).Truncate(time.Second)
+		}
+	}
+	return waited
+}
+
+// awaitLender gives up at once on a path that is no device, for which no pod would ever start.
 func (n *node) awaitLender(ctx context.Context, hostPath string) error {
 	if n.kubeletDevices == "" {
 		return nil // the transfer agent says what to do
 	}
 	lent := devices{n.options}
-	if _, err := lent.numberAt(hostPath); err != nil && !errors.Is(err, errOutOfSight) {
+	if _, err := lent.numberAt(hostPath); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, lenderPatience)
-	defer cancel()
 	device, err := lent.borrow(ctx, hostPath, os.O_RDONLY)
 	if err != nil {
 		return err

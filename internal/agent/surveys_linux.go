@@ -72,6 +72,7 @@ func (n *node) answer(ctx context.Context, spec api.SurveySpec) api.SurveyStatus
 	for i, question := range spec.Peers {
 		pings.Go(func() { status.Peers[i] = n.ping(question) })
 	}
+	status.Waited.Duration = n.awaitLenders(ctx, spec.Directories)
 	for _, question := range spec.Directories {
 		answer, err := n.look(ctx, question, spec.Others)
 		answer.Name = question.Name

@@ -39,6 +39,10 @@ type Device struct {
 	SectorBytes int64 `json:"sectorBytes"`
 	// Holds says why it is not blank, as in "an XFS filesystem".
 	Holds string `json:"holds,omitempty"`
+	// Passing says that it has no name of its own, and so gets another pin at the next boot.
+	Passing bool `json:"passing,omitempty"`
+	// Holders are the first devices that the node has built on it, such as dm-3.
+	Holders []string `json:"holders,omitempty"`
 	// Busy answers exclusive: it is mounted, or claimed by another program or device.
 	Busy bool `json:"busy,omitempty"`
 	// UsedBeyond answers beyond: it has something other than zeros there.

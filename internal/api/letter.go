@@ -56,6 +56,8 @@ type Size struct {
 	Inodes      int64  `json:"inodes,omitempty"`
 	// SectorBytes is set for a device.
 	SectorBytes int64 `json:"sectorBytes,omitempty"`
+	// UsedBeyond says, in a revert, that the device has more than zeros past the end of its old copy.
+	UsedBeyond bool `json:"usedBeyond,omitempty"`
 }
 
 // BoundClaim is a claim of the receiver's.

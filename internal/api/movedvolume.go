@@ -105,7 +105,7 @@ type VolumePlan struct {
 	TargetShared bool   `json:"targetShared,omitempty"`
 	// Overwrites says that the user has agreed to lose what the new device holds.
 	Overwrites bool `json:"overwrites,omitempty"`
-	// OldCopyBytes is the size of a new device that is an old copy.
+	// OldCopyBytes is the size of the device that a revert goes back to, which may be smaller than the source.
 	OldCopyBytes int64 `json:"oldCopyBytes,omitempty"`
 	// KeptIn names the tool from whose manifests the PersistentVolume comes.
 	KeptIn string `json:"keptIn,omitempty"`

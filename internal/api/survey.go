@@ -86,6 +86,9 @@ type SurveyStatus struct {
 	Answered    bool              `json:"answered,omitempty"`
 	Directories []DirectoryAnswer `json:"directories,omitempty"`
 	Peers       []PeerAnswer      `json:"peers,omitempty"`
+	// Waited is how long the agent waited for devices to be lent, before it looked at anything.
+	// +optional
+	Waited metav1.Duration `json:"waited,omitzero"`
 }
 
 // DirectoryAnswer answers the question of the same name.

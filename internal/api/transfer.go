@@ -131,6 +131,8 @@ type Endpoint struct {
 	Block bool `json:"block,omitempty"`
 	// Pin identifies a directory that an earlier transfer knew: an old copy, which may be written over or erased.
 	Pin string `json:"pin,omitempty"`
+	// ExpectedPin identifies a device that was found blank, and may be written only if it still is.
+	ExpectedPin string `json:"expectedPin,omitempty"`
 	// KeepDirectory has an erase leave the directory itself, which was there before.
 	KeepDirectory bool `json:"keepDirectory,omitempty"`
 	// Hosts are addresses of the node, to try beside those that its agent publishes.

@@ -142,7 +142,7 @@ func OutOfReach(agent *api.MoverAgent, dir string) *problem.Problem {
 	return outside.WithRemedy("run `mover-ctl install --root %q`", root)
 }
 
-// Unreached is OutOfReach, for a path of any form. A device need not lie in a root.
+// Unreached is OutOfReach, for a path of any form. A link to a device must lie in a root, or in /dev.
 func Unreached(agent *api.MoverAgent, form api.Form, dir string) *problem.Problem {
 	switch {
 	case form != api.FormDevice:
@@ -150,8 +150,10 @@ func Unreached(agent *api.MoverAgent, form api.Form, dir string) *problem.Proble
 	case agent.Status.KubeletDevices == "":
 		return problem.New(problem.BlockNotEnabled, problem.Agent(agent.Name),
 			"the agent on %s cannot reach block volumes", agent.Name).WithRemedy("run `mover-ctl install --block`")
+	case dir == "" || paths.Within("/dev", dir) || paths.Within(agent.Status.KubeletDevices, dir):
+		return nil
 	}
-	return nil
+	return OutOfReach(agent, dir)
 }
 
 // MountPath is where the kubelet mounts, or maps, a volume for a pod.

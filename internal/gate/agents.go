@@ -116,7 +116,7 @@ func judgeDirectory(r Request, seen *api.DirectoryAnswer) []*problem.Problem {
 	node := problem.Node(r.Place.Node)
 	switch {
 	case r.Act == Leave && seen != nil: // its passes report the rest
-		return []*problem.Problem{MountInside(r.Place, seen)}
+		return []*problem.Problem{MountInside(r.Place, seen), Held(r.Place, seen)}
 	case seen == nil:
 		return []*problem.Problem{problem.New(problem.DirectoryUnreadable, node, "no agent has looked at %s", r.Place).
 			WithRemedy("try again")}

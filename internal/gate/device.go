@@ -1,8 +1,12 @@
 package gate
 
 import (
+	"fmt"
+
 	"volume-mover/internal/api"
+	"volume-mover/internal/facts"
 	"volume-mover/internal/problem"
+	"volume-mover/internal/text"
 )
 
 // judgeDevice is judgeDirectory, for a device. One that is missing has not gone, as a directory would have.
@@ -29,4 +33,34 @@ func Busy(place Place, seen *api.DirectoryAnswer) *problem.Problem {
 	return problem.New(problem.DeviceBusy, problem.Node(place.Node),
 		"%s is mounted, or claimed by a program or by another device", place).
 		WithRemedy("see `lsblk` there, and free it")
+}
+
+// Held is the problem if the node itself has built on a source, and so would go on writing to it, or nil.
+func Held(place Place, seen *api.DirectoryAnswer) *problem.Problem {
+	if seen.Device == nil || len(seen.Device.Holders) == 0 {
+		return nil
+	}
+	return problem.New(problem.DeviceBusy, problem.Node(place.Node),
+		"%s is a part of %s there, which stays when the pod stops", place, text.Some(seen.Device.Holders)).
+		WithRemedy("see `lsblk` there, and take that down; a node's LVM or RAID may have taken up a guest's")
+}
+
+// Unseen is the problem if the agent cannot follow the path of some block volume, which may then be the place, or nil.
+func Unseen(c *facts.Cluster, place Place) *problem.Problem {
+	node, agent := facts.Find(c.Nodes, place.Node), facts.Find(c.Agents, place.Node)
+	if place.Form != api.FormDevice || place.Dir == "" || node == nil || agent == nil {
+		return nil
+	}
+	for i := range c.Volumes {
+		pv := &c.Volumes[i]
+		if !facts.Block(pv) || facts.Directory(pv) == place.Dir || !facts.Reaches(node, pv) {
+			continue
+		}
+		unseen := facts.Unreached(agent, api.FormDevice, facts.Directory(pv))
+		if unseen != nil && unseen.Reason == problem.OutsideRoots {
+			unseen.Detail = fmt.Sprintf("%s may be the device of volume %s, since %s", place, pv.Name, unseen.Detail)
+			return unseen
+		}
+	}
+	return nil
 }

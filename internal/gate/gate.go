@@ -121,6 +121,9 @@ func Judge(c *facts.Cluster, r Request, answers Answers) (problems problem.List)
 		problems.Add(judgeDirectory(r, seen)...)
 		problems.Add(judgeSurvivor(r, seen, answers.at(r.Survivor)))
 	}
+	if r.asksAgents() && r.Act != Leave {
+		problems.Add(Unseen(c, r.Place))
+	}
 	if seen == nil {
 		seen = &api.DirectoryAnswer{}
 	}

@@ -26,6 +26,9 @@ func neededBySurvey(survey *api.Survey) (devices []device) {
 }
 
 func neededByTransfer(t *api.Transfer) (devices []device) {
+	if t.NeedsClearance() && !t.Cleared() { // until then, its ends are only what a user says
+		return nil
+	}
 	ends := t.BusyEnds()
 	if t.Spec.AuditSource && !t.Status.Source.Audit.Made() {
 		ends = append(ends, t.Spec.Source)

@@ -1,10 +1,12 @@
 package move
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"volume-mover/internal/api"
+	"volume-mover/internal/move/route"
 	"volume-mover/internal/move/scope"
 	"volume-mover/internal/oldcopy"
 	"volume-mover/internal/problem"
@@ -12,8 +14,11 @@ import (
 
 // followAudit has the old copy of a claim whose final pass was tracked audited, and journals what comes of that.
 func followAudit(ctx context.Context, v scope.Volume) error {
-	if !v.Tracked || v.Audit.Made() {
+	if !v.Tracked {
 		return nil
+	}
+	if err := releaseAudited(ctx, v); err != nil || v.Audit.Made() {
+		return err
 	}
 	t, err := v.Transfer(ctx)
 	switch {
@@ -27,10 +32,28 @@ func followAudit(ctx context.Context, v scope.Volume) error {
 	case v.AwaitsAudit():
 		v.Audit = t.Status.Source.Audit
 	}
+	dir := ""
+	if v.AwaitsAudit() {
+		dir, err = route.Source(v).Alone(ctx)
+	} else {
+		err = releaseAudited(ctx, v)
+	}
+	if err != nil {
+		return problem.IgnoreWait(err)
+	}
 	return v.Move.ChangeTransfer(ctx, t, func(spec *api.TransferSpec) {
+		spec.Source.Path = cmp.Or(dir, spec.Source.Path)
 		spec.AuditSource = v.AwaitsAudit()
 		spec.Closed = spec.Closed || spec.AuditSource
 	})
+}
+
+// releaseAudited lets go of the source, unless it has yet to be read for its audit.
+func releaseAudited(ctx context.Context, v scope.Volume) error {
+	if v.AwaitsAudit() {
+		return nil
+	}
+	return route.Source(v).Release(ctx)
 }
 
 // noteAudits sets the condition Audited.

@@ -126,12 +126,13 @@ func (c copying) order(ctx context.Context, v scope.Volume, final bool) (t *api.
 		spec.Source.Path = cmp.Or(from, spec.Source.Path)
 		spec.Destination.Path = cmp.Or(to, spec.Destination.Path)
 		setRemote(spec, v)
-		spec.AllowSmaller = v.Block && v.Origin == api.OriginOldCopy
-		spec.AllowOtherSectorSize = spec.AllowSmaller || c.Spec.Overrule.SectorSize
+		setDevice(spec, v)
 	}
 	t, err = v.Transfer(ctx)
 	switch {
 	case err != nil:
+	case final && sourceErr != nil && keepsTracking(v, t):
+		return nil, unreached, nil
 	case t != nil:
 		err = c.ChangeTransfer(ctx, t, set)
 	case unreached == nil:
@@ -195,9 +196,7 @@ func openTarget(ctx context.Context, v scope.Volume, to *api.Endpoint) error {
 	opened, err := destination.Of(v).Open(ctx)
 	to.KeepDirectory = opened.KeepDirectory
 	to.Pin = cmp.Or(v.CopyPin, opened.Pin) // an order that someone has deleted goes on where it was
-	if v.Block && v.MayHoldData() {
-		to.Pin = v.PinOfCopy()
-	}
+	pinDevice(to, v)
 	return err
 }
 

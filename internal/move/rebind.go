@@ -10,7 +10,6 @@ import (
 	"volume-mover/internal/api"
 	"volume-mover/internal/move/destination"
 	"volume-mover/internal/move/destroy"
-	"volume-mover/internal/move/route"
 	"volume-mover/internal/move/scope"
 	"volume-mover/internal/problem"
 	"volume-mover/rebind"
@@ -180,7 +179,7 @@ func (m *move) tidyVolume(ctx context.Context, v scope.Volume) error {
 	if err := closeTransfer(ctx, v); err != nil {
 		return err
 	}
-	if err := route.Source(v).Release(ctx); err != nil {
+	if err := releaseAudited(ctx, v); err != nil {
 		return err
 	}
 	if err := destination.Of(v).Bound(ctx); err != nil {

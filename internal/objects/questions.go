@@ -40,7 +40,9 @@ type Staleness func(*api.Survey, api.SurveySpec) bool
 func Never(*api.Survey, api.SurveySpec) bool { return false }
 
 // Old takes an answer that is fresh.
-func Old(survey *api.Survey, _ api.SurveySpec) bool { return OlderThan(survey, FreshFor) }
+func Old(survey *api.Survey, _ api.SurveySpec) bool {
+	return OlderThan(survey, FreshFor+survey.Status.Waited.Duration)
+}
 
 // OldOrPartial also wants the agent to have followed every path that is in use on its node now.
 func OldOrPartial(survey *api.Survey, spec api.SurveySpec) bool {

@@ -12,6 +12,10 @@ func (a *answers) checkSourceDevice(v *Volume) {
 	node := a.plan.Source.Node
 	switch answer := a.source.Directory(v.Claim); {
 	case v.Data(a.source) != nil:
+		a.warnOfPassingPin(gate.Place{Node: node, Dir: v.From}, answer)
+		if !a.plan.users.Move.StopsNothing() {
+			a.Refuse(gate.Held(gate.Place{Node: node, Dir: v.From}, answer))
+		}
 	case v.SourceMount != "":
 		a.Warn("no pod has claim %s mapped, so it is copied only at the cutover", v.Claim)
 	case answer == nil:
@@ -21,6 +25,13 @@ func (a *answers) checkSourceDevice(v *Volume) {
 	default:
 		a.Refuse(problem.New(problem.SourceMissing, a.claim(v),
 			"claim %s has no device %q on %s", v.Claim, v.From, node).WithRemedy("attach it"))
+	}
+}
+
+func (a *answers) warnOfPassingPin(place gate.Place, seen *api.DirectoryAnswer) {
+	if seen.Device != nil && seen.Device.Passing {
+		a.Warn("%s has no serial number, so it cannot be known again after a reboot, "+
+			"which stops this move, its revert and its cleanup", place)
 	}
 }
 
@@ -35,6 +46,7 @@ func (a *answers) newDevice(v *Volume) string {
 // checkNewDevice is the last part of checkDestination, for a block claim.
 func (a *answers) checkNewDevice(v *Volume, place *api.DirectoryAnswer) {
 	name := a.newDevice(v)
+	a.warnOfPassingPin(gate.Place{Node: a.plan.Target.Node, Dir: v.To}, place)
 	switch {
 	case v.OldPin != "" && place.Pin != v.OldPin:
 		a.Refuse(a.oldCopyReplaced(v))
@@ -58,9 +70,13 @@ func (a *answers) checkFit(v *Volume, data, place *api.DirectoryAnswer) {
 		return
 	}
 	name := a.newDevice(v)
-	returns := v.Origin == api.OriginOldCopy
+	returns := v.OldCopyBytes > 0
 	switch lacks := data.Bytes - place.Bytes; {
 	case lacks <= 0:
+	case !returns && v.Origin == api.OriginOldCopy:
+		a.Refuse(problem.New(problem.DeviceTooSmall, a.claim(v),
+			"the old copy of claim %s is smaller than its device, by %s", v.Claim, text.Bytes(lacks)).
+			WithRemedy("choose a larger device, or delete that with `mover-ctl transfer cleanup`"))
 	case !returns:
 		a.Refuse(problem.New(problem.DeviceTooSmall, a.claim(v),
 			"the destination %s is smaller than the device of claim %s, by %s", name, v.Claim, text.Bytes(lacks)).
@@ -69,6 +85,9 @@ func (a *answers) checkFit(v *Volume, data, place *api.DirectoryAnswer) {
 		a.Refuse(problem.New(problem.DeviceTooSmall, a.claim(v),
 			"claim %s has come to use more than the %s of its old copy", v.Claim, text.Bytes(place.Bytes)).
 			WithRemedy("move it to a larger device, or revert with --discard-new-writes"))
+	default:
+		a.Warn("claim %s goes back to a device that is smaller by %s; only zeros are left out, "+
+			"but what has been grown inside it must be shrunk first", v.Claim, text.Bytes(lacks))
 	}
 	from, to := data.Device.SectorBytes, place.Device.SectorBytes
 	switch {

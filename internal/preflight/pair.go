@@ -48,6 +48,7 @@ func (p Plan) Sizes(source api.SurveyStatus) (sizes []api.Size) {
 		}
 		if data.Device != nil {
 			size.SectorBytes = data.Device.SectorBytes
+			size.UsedBeyond = data.Device.UsedBeyond
 		}
 		sizes = append(sizes, size)
 	}
@@ -82,7 +83,7 @@ func (a *answers) checkArrivals() {
 		size := sizes[measured]
 		told := &api.DirectoryAnswer{Bytes: size.Bytes, SharedBytes: size.SharedBytes, Inodes: size.Inodes}
 		if v.Block {
-			told.Device = &api.Device{SectorBytes: size.SectorBytes}
+			told.Device = &api.Device{SectorBytes: size.SectorBytes, UsedBeyond: size.UsedBeyond}
 			a.checkFit(v, told, place)
 			continue
 		}

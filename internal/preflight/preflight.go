@@ -17,6 +17,7 @@ import (
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/facts"
+	"volume-mover/internal/gate"
 	"volume-mover/internal/preflight/findings"
 	"volume-mover/internal/preflight/placement"
 	"volume-mover/internal/preflight/room"
@@ -196,6 +197,7 @@ func (c *checker) checkDestinationUsers() {
 	for i := range c.plan.Volumes {
 		if v := &c.plan.Volumes[i]; v.Arrives() {
 			c.RefuseAll(c.plan.users.OfDestination(v))
+			c.Refuse(gate.Unseen(c.cluster, gate.Place{Node: c.target.Name, Dir: v.TargetPath, Form: v.Form()}))
 		}
 	}
 }

@@ -211,7 +211,11 @@ func TestADeviceIsClonedAndMovesToAnotherClassAndNamespace(t *testing.T) {
 	ctl(t, a.startArgs("--to-namespace", elsewhere)...).Expect(1).Complains("it has an ext filesystem")
 	ctl(t, a.startArgs("--to-namespace", elsewhere, "--overwrite", "--yes")...).Expect(0)
 	apply(t, elsewhere, rawDeployment)
-	(&app{t: t, namespace: elsewhere, claim: a.claim, sum: a.sum}).expectServed(source, source, target)
+	moved := &app{t: t, namespace: elsewhere, claim: a.claim, sum: a.sum}
+	moved.expectServed(source, source, target)
+	moved.inPod(target, "echo grown | dd of=/dev/disk bs=1M seek=70 conv=notrunc,fsync status=none")
+	ctl(t, "transfer", "revert", a.namespace).Expect(1).Complains("has come to use more than")
+	ctl(t, "transfer", "revert", a.namespace, "--discard-new-writes", "--dry-run").Expect(0)
 	a.cleanUp().Prints("wiped")
 }
 
@@ -311,4 +315,28 @@ func testTrackedDevice(t *testing.T, class string) {
 	a.awaitAudit("NoDifference")
 	a.expectServed(source, target)
 	a.cleanUp()
+	a.expectLeftovers()
+}
+
+// This one is alone, since no device of the target can be written meanwhile.
+func TestADeviceIsNotWrittenWhileTheAgentCannotTellOrNobodyLendsIt(t *testing.T) {
+	onlyInFull(t)
+	a, _ := newDeviceApp(t, 64, "", rawDeployment)
+	hidden := home.newLoop(t, target, a.namespace+"-hidden", "64M")
+	link := hidden
+	link.path = "/var/devices/" + a.namespace + "-link"
+	hidden.run("ln -s $D " + link.path)
+	link.offer(a.namespace+"-link", "other", "64Mi", "")
+	a.expectRefused(`may be the device of volume .*-link.*install --root "/var/devices"`, "--to-path", hidden.path)
+	kubectl(t, "delete", "pv", a.namespace+"-link")
+
+	ctl(t, a.startArgs("--to-path", hidden.path)...).Expect(0)
+	expectNoLender(t, hidden)
+	lift := applyPolicy(t, a.namespace, `
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
+  validations: [{expression: "!object.metadata.name.startsWith('mover-loan-')"}]`)
+	ctl(t, "transfer", "cleanup", a.namespace, "--yes").Expect(1).Complains("no pod lends it")
+	lift()
+	a.cleanUp().Prints("wiped")
 }

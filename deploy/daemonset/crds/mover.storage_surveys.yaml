@@ -183,10 +183,20 @@ spec:
                           description: 'Busy answers exclusive: it is mounted, or
                             claimed by another program or device.'
                           type: boolean
+                        holders:
+                          description: Holders are the first devices that the node
+                            has built on it, such as dm-3.
+                          items:
+                            type: string
+                          type: array
                         holds:
                           description: Holds says why it is not blank, as in "an XFS
                             filesystem".
                           type: string
+                        passing:
+                          description: Passing says that it has no name of its own,
+                            and so gets another pin at the next boot.
+                          type: boolean
                         sectorBytes:
                           description: SectorBytes is the size of a logical sector.
                           format: int64
@@ -346,6 +356,10 @@ spec:
                 description: Started is set when the agent takes the survey up, and
                   Answered with the answers.
                 type: boolean
+              waited:
+                description: Waited is how long the agent waited for devices to be
+                  lent, before it looked at anything.
+                type: string
             type: object
         required:
         - spec

@@ -106,6 +106,10 @@ spec:
                     x-kubernetes-validations:
                     - message: cannot be changed
                       rule: self == oldSelf
+                  expectedPin:
+                    description: ExpectedPin identifies a device that was found blank,
+                      and may be written only if it still is.
+                    type: string
                   hosts:
                     description: Hosts are addresses of the node, to try beside those
                       that its agent publishes.
@@ -372,6 +376,10 @@ spec:
                         sharedBytes:
                           format: int64
                           type: integer
+                        usedBeyond:
+                          description: UsedBeyond says, in a revert, that the device
+                            has more than zeros past the end of its old copy.
+                          type: boolean
                       required:
                       - claim
                       type: object
@@ -424,6 +432,10 @@ spec:
                     x-kubernetes-validations:
                     - message: cannot be changed
                       rule: self == oldSelf
+                  expectedPin:
+                    description: ExpectedPin identifies a device that was found blank,
+                      and may be written only if it still is.
+                    type: string
                   hosts:
                     description: Hosts are addresses of the node, to try beside those
                       that its agent publishes.
@@ -782,6 +794,11 @@ spec:
                             sharedBytes:
                               format: int64
                               type: integer
+                            usedBeyond:
+                              description: UsedBeyond says, in a revert, that the
+                                device has more than zeros past the end of its old
+                                copy.
+                              type: boolean
                           required:
                           - claim
                           type: object
@@ -1114,6 +1131,11 @@ spec:
                             sharedBytes:
                               format: int64
                               type: integer
+                            usedBeyond:
+                              description: UsedBeyond says, in a revert, that the
+                                device has more than zeros past the end of its old
+                                copy.
+                              type: boolean
                           required:
                           - claim
                           type: object

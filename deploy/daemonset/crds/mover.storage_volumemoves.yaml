@@ -375,6 +375,11 @@ spec:
                             sharedBytes:
                               format: int64
                               type: integer
+                            usedBeyond:
+                              description: UsedBeyond says, in a revert, that the
+                                device has more than zeros past the end of its old
+                                copy.
+                              type: boolean
                           required:
                           - claim
                           type: object
@@ -1503,6 +1508,11 @@ spec:
                             sharedBytes:
                               format: int64
                               type: integer
+                            usedBeyond:
+                              description: UsedBeyond says, in a revert, that the
+                                device has more than zeros past the end of its old
+                                copy.
+                              type: boolean
                           required:
                           - claim
                           type: object
@@ -1682,6 +1692,11 @@ spec:
                             sharedBytes:
                               format: int64
                               type: integer
+                            usedBeyond:
+                              description: UsedBeyond says, in a revert, that the
+                                device has more than zeros past the end of its old
+                                copy.
+                              type: boolean
                           required:
                           - claim
                           type: object
@@ -1816,8 +1831,8 @@ spec:
                         claim has been rebound.
                       type: string
                     oldCopyBytes:
-                      description: OldCopyBytes is the size of a new device that is
-                        an old copy.
+                      description: OldCopyBytes is the size of the device that a revert
+                        goes back to, which may be smaller than the source.
                       format: int64
                       type: integer
                     oldVolume:

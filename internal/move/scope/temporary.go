@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"volume-mover/internal/api"
+	"volume-mover/internal/facts"
 	"volume-mover/internal/problem"
 	"volume-mover/rebind"
 )
@@ -77,6 +78,9 @@ func (m *Move) createClaimOf(ctx context.Context, name, volume string) error {
 	}
 	claim := m.ClaimLike(name, pv)
 	claim.Spec.VolumeName = volume
+	if facts.Block(pv) && facts.ParkedBy(pv, m.VolumeMove) { // it stays for an audit, after the move has ended
+		claim.OwnerReferences = m.Owned(name).OwnerReferences
+	}
 	return m.API.Create(ctx, claim)
 }
 

@@ -13,7 +13,7 @@ import (
 
 // Needs is the least capacity of a new volume. All of a device is copied, whatever its claim asks for.
 func (v *Volume) Needs() *resource.Quantity {
-	if v.Origin == api.OriginOldCopy {
+	if v.OldCopyBytes > 0 {
 		return v.Size
 	}
 	return v.SizeFor(v.PV)
@@ -57,9 +57,26 @@ func (s *selector) oldDeviceFor(v *Volume) string {
 		}
 		trial := *v
 		s.borrow(&trial, pv)
-		if pv.Spec.Capacity.Storage().Cmp(*v.Needs()) >= 0 && s.checkBorrowed(&trial, pv) == nil {
+		if s.checkBorrowed(&trial, pv) == nil {
 			return pv.Name
 		}
 	}
 	return ""
+}
+
+// partnersOldDevice is the size of the one that a sender's revert goes back to, as the first move heard it, or 0.
+func (s *selector) partnersOldDevice(v *Volume) int64 {
+	reverted := facts.Find(s.Moves, s.move.Spec.Reverts)
+	if !v.Block || !reverted.Paired() {
+		return 0
+	}
+	for _, size := range reverted.Status.Talk.Heard.Sizes {
+		if size.Claim == v.Claim {
+			return size.Bytes
+		}
+	}
+	if like := reverted.Spec.Partner.Claim(v.Claim).Like; like != nil && like.DeviceCapacity != nil {
+		return like.DeviceCapacity.Value()
+	}
+	return 0
 }

@@ -35,6 +35,7 @@ func (s *selector) planStaying(v *Volume) {
 	s.resolve(v, api.Storage{})
 	v.Origin = api.OriginPartner
 	v.TargetShared = v.SourceShared
+	v.OldCopyBytes = s.partnersOldDevice(v)
 	v.Rebind = api.RebindLeave
 	if s.move.Clones() {
 		v.Rebind = api.RebindGiveBack

@@ -1,6 +1,7 @@
 package volumes
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,9 +39,11 @@ func (s *selector) borrow(v *Volume, pv *corev1.PersistentVolume) {
 	v.TargetMount = facts.Mount(pv)
 	v.TargetShared = facts.Shared(s.Nodes, pv)
 	if s.isOldCopy(pv, v) {
-		old, _ := oldcopy.Of(pv, s.Moves)
 		v.Origin = api.OriginOldCopy
-		v.OldCopyBytes = old.Journal.DeviceBytes
+	}
+	if v.Block && v.Origin == api.OriginOldCopy && s.move.Spec.Reverts != "" {
+		old, _ := oldcopy.Of(pv, s.Moves)
+		v.OldCopyBytes = cmp.Or(old.Journal.DeviceBytes, pv.Spec.Capacity.Storage().Value())
 	}
 }
 

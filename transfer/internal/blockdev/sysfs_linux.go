@@ -1,6 +1,7 @@
 package blockdev
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -18,7 +19,10 @@ func (n Number) String() string {
 	return fmt.Sprintf("%d:%d", unix.Major(uint64(n)), unix.Minor(uint64(n)))
 }
 
-func (n Number) dir() string { return "/sys/dev/block/" + n.String() }
+// byNumber is another in the tests, since they cannot make most kinds of device.
+var byNumber = "/sys/dev/block/"
+
+func (n Number) dir() string { return byNumber + n.String() }
 
 // attribute is "" if the device lacks it.
 func (n Number) attribute(name string) string { return readLine(n.dir() + "/" + name) }
@@ -66,9 +70,25 @@ func (n Number) Beneath() (all []Number) {
 
 // Overlaps reports whether a write to one device can change the other.
 func (n Number) Overlaps(other Number) bool {
-	file := n.Disk().attribute("loop/backing_file")
-	loopsOfOneFile := file != "" && n.Disk() != other.Disk() && file == other.Disk().attribute("loop/backing_file")
-	return n == other || loopsOfOneFile || slices.Contains(n.Beneath(), other) || slices.Contains(other.Beneath(), n)
+	return slices.ContainsFunc(append(n.Beneath(), n), other.isSame) || slices.ContainsFunc(other.Beneath(), n.isSame)
+}
+
+// isSame also holds for two paths to one disk, and for two loop devices of one file.
+func (n Number) isSame(other Number) bool {
+	disk := n.Disk()
+	name := cmp.Or(disk.registeredName(), disk.attribute("loop/backing_file"))
+	otherName := cmp.Or(other.Disk().registeredName(), other.Disk().attribute("loop/backing_file"))
+	return n == other || name != "" && name == otherName && n.Partition() == other.Partition()
+}
+
+// Holders names the devices that the machine has built on this one, or on its partitions.
+func (n Number) Holders() (names []string) {
+	own, _ := filepath.Glob(n.dir() + "/holders/*") // the patterns are valid
+	ofPartitions, _ := filepath.Glob(n.dir() + "/*[0-9]/holders/*")
+	for _, holder := range slices.Concat(own, ofPartitions) {
+		names = append(names, filepath.Base(holder))
+	}
+	return names
 }
 
 // The columns of a device's stat file, from the kernel's Documentation/block/stat.rst.

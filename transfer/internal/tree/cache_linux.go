@@ -10,18 +10,21 @@ import (
 
 // BypassCache makes reads come from the disk. The file can then not be written.
 func (f *File) BypassCache() {
-	if f.dir.device != nil {
-		f.bypassDeviceCache()
-		return
+	f.direct = f.turnDirect() == nil
+	if !f.direct {
+		f.DropCache()
+	}
+}
+
+func (f *File) turnDirect() error {
+	if device := f.dir.device; device != nil { // all the descriptors that write to one share their flags
+		return unix.Dup3(device.reading, f.fd, unix.O_CLOEXEC)
 	}
 	_, err := unix.FcntlInt(uintptr(f.fd), unix.F_SETFL, unix.O_DIRECT|unix.O_NOATIME)
 	if errors.Is(err, unix.EPERM) {
 		_, err = unix.FcntlInt(uintptr(f.fd), unix.F_SETFL, unix.O_DIRECT)
 	}
-	f.direct = err == nil
-	if !f.direct {
-		f.DropCache()
-	}
+	return err
 }
 
 // Shareable reports whether several goroutines may read the file at once. They

@@ -172,11 +172,11 @@ func (l Location) describe(d *device) (err error) {
 	if d.SectorBytes > pageSize {
 		return l.failure("open", errLargeSectors)
 	}
-	var label string
+	names := blockdev.Names{Path: l.Dir}
 	if l.Loan != nil {
-		label = l.Loan.Label
+		names.Label = l.Loan.Label
 	}
-	d.identity = blockdev.Identify(d.reading, d.Device, label)
+	d.identity = blockdev.Identify(d.reading, d.Number, names)
 	if l.Watch != nil {
 		l.Watch.device.Store(uint64(d.Number))
 	}

@@ -33,11 +33,6 @@ func (f *File) readDevice(into []byte, offset int64) (int, error) {
 	return n, err
 }
 
-// bypassDeviceCache changes descriptors, since all that write share their flags.
-func (f *File) bypassDeviceCache() {
-	f.direct = unix.Dup3(f.dir.device.reading, f.fd, unix.O_CLOEXEC) == nil
-}
-
 // writeDevice is WriteChunk.
 func (f *File) writeDevice(chunk Chunk, size int64) (int64, error) {
 	start := chunk.Index * ChunkSize
@@ -95,28 +90,22 @@ func (f *File) zero(from, to int64) error {
 }
 
 func (f *File) zeroStep(from, to int64) error {
-	discard := func() error { // the kernel does this only if the device promises zeros
-		f.punch(from, int(to-from))
-		return nil
+	if done, err := f.readsAsZeros(from, to); done || err != nil {
+		return err
 	}
-	overwrite := func() error {
-		for offset := from; offset < to; offset += ChunkSize {
-			if err := f.writeAt(zeros[:min(ChunkSize, to-offset)], offset); err != nil {
-				return err
-			}
-		}
-		return nil
+	f.punch(from, int(to-from)) // the kernel does this only if the device promises zeros
+	if done, err := f.readsAsZeros(from, to); done || err != nil {
+		return err
 	}
-	giveUp := func() error { return f.fail("zero", errKeepsBytes) }
-	for _, remedy := range []func() error{discard, overwrite, giveUp} {
-		if done, err := f.readsAsZeros(from, to); done || err != nil {
-			return err
-		}
-		if err := remedy(); err != nil {
+	for offset := from; offset < to; offset += ChunkSize {
+		if err := f.writeAt(zeros[:min(ChunkSize, to-offset)], offset); err != nil {
 			return err
 		}
 	}
-	return nil
+	if done, err := f.readsAsZeros(from, to); done || err != nil {
+		return err
+	}
+	return f.fail("zero", errKeepsBytes)
 }
 
 // readsAsZeros asks the device itself. A direct read first writes out what the cache has of the stretch.

@@ -9,6 +9,33 @@ import (
 	"volume-mover/internal/move/scope"
 )
 
+// setDevice adds to an order what is particular to a block claim.
+func setDevice(spec *api.TransferSpec, v scope.Volume) {
+	if !v.Block {
+		return
+	}
+	spec.AllowSmaller = v.OldCopyBytes > 0
+	spec.AllowOtherSectorSize = spec.AllowSmaller || v.Move.Spec.Overrule.SectorSize
+	spec.Track = spec.Track && !v.SourceShared // a tracker sees only its own node's writes
+}
+
+// pinDevice has a device written only if it is the one that has passed the gate, whatever has its name by then.
+func pinDevice(to *api.Endpoint, v scope.Volume) {
+	if !v.Block {
+		return
+	}
+	to.ExpectedPin = v.PinOfCopy()
+	if v.MayHoldData() {
+		to.Pin = v.PinOfCopy()
+	}
+}
+
+// keepsTracking reports whether an order should stay as it is while a CSI device passes
+// from the workload's pod to ours. A pause would end the tracker, and all would be read again.
+func keepsTracking(v scope.Volume, t *api.Transfer) bool {
+	return v.Block && t != nil && !t.Spec.Final && v.Result != nil && v.Result.Tracked
+}
+
 // eraseOldDevice journals who has seen to it. A device whose volume has gone is not touched: it may be another's.
 func eraseOldDevice(ctx context.Context, v scope.Volume, d doomed) error {
 	switch {

@@ -16,8 +16,8 @@ import (
 	"volume-mover/transfer"
 )
 
-// passesBetween returns a function that runs the next pass of a move, which only a cluster orders of the programs.
-func passesBetween(t *testing.T, from, to harness.Loop) func(transfer.Mode) *transfer.Result {
+// roundsBetween returns a function that runs the next pass of a move, which only a cluster orders of the programs.
+func roundsBetween(t *testing.T, from, to harness.Loop, order transfer.Order) func(transfer.Mode) transfer.Status {
 	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	start := func(device harness.Loop) *transfer.Agent {
 		agent := harness.Must(transfer.Start(transfer.Config{
@@ -27,24 +27,20 @@ func passesBetween(t *testing.T, from, to harness.Loop) func(transfer.Mode) *tra
 		return agent
 	}
 	sender, receiver := start(from), start(to)
-	order := transfer.Order{ID: "device", Track: true}
+	order.ID = "device"
 	submit := func(agent, peer *transfer.Agent, role transfer.Role, device harness.Loop) {
 		order.Role = role
 		order.Dir = device.Path
 		order.Peer.Addresses = []string{peer.Addr().String()}
 		harness.Check(t, agent.Submit(t.Context(), order))
 	}
-	return func(mode transfer.Mode) *transfer.Result {
+	return func(mode transfer.Mode) transfer.Status {
 		t.Helper()
 		order.Round++
 		order.Mode = mode
 		submit(receiver, sender, transfer.Destination, to)
 		submit(sender, receiver, transfer.Source, from)
-		status := harness.Must(sender.Await(t.Context(), order.ID, patience))(t)
-		if status.Result == nil {
-			t.Fatalf("round %d is %s: %s", order.Round, status.State, status.Message)
-		}
-		return status.Result
+		return harness.Must(sender.Await(t.Context(), order.ID, patience))(t)
 	}
 }
 
@@ -52,7 +48,14 @@ func TestRootATrackedPassHasEveryKindOfWriteToADevice(t *testing.T) {
 	const size, page = 64 * mib, 4096
 	from, to := harness.NewLoop(t, size), harness.NewLoop(t, size)
 	from.Write(0, harness.Noise(1, size))
-	pass := passesBetween(t, from, to)
+	round := roundsBetween(t, from, to, transfer.Order{Track: true})
+	pass := func(mode transfer.Mode) *transfer.Result {
+		status := round(mode)
+		if status.Result == nil {
+			t.Fatalf("round %d is %s: %s", status.Round, status.State, status.Message)
+		}
+		return status.Result
+	}
 	cached := harness.Must(os.OpenFile(from.Path, os.O_RDWR, 0))(t)
 	defer func() { harness.Check(t, cached.Close()) }()
 	direct := harness.Must(os.OpenFile(from.Path, os.O_RDWR|unix.O_DIRECT, 0))(t)
@@ -66,7 +69,8 @@ func TestRootATrackedPassHasEveryKindOfWriteToADevice(t *testing.T) {
 	onRange := func(request uintptr) func(int64) {
 		return func(offset int64) {
 			span := [2]int64{offset, page}
-			if _, _, errno := unix.Syscall(unix.SYS_IOCTL, direct.Fd(), request, uintptr(unsafe.Pointer(&span))); errno != 0 {
+			_, _, errno := unix.Syscall(unix.SYS_IOCTL, direct.Fd(), request, uintptr(unsafe.Pointer(&span)))
+			if errno != 0 {
 				t.Fatal(errno)
 			}
 		}
@@ -93,4 +97,14 @@ func TestRootATrackedPassHasEveryKindOfWriteToADevice(t *testing.T) {
 		harness.Check(t, cached.Sync())
 		expectHolds(t, to.Bytes(), from.Bytes())
 	}
+}
+
+func TestRootABlankDeviceIsNotWrittenInPlaceOfTheOneThatWasExpected(t *testing.T) {
+	from, to := harness.NewLoop(t, mib), harness.NewLoop(t, mib)
+	from.Write(0, []byte("data"))
+	status := roundsBetween(t, from, to, transfer.Order{ExpectedPin: "device-0"})(transfer.Live)
+	if status.Reason != transfer.ReasonReplaced {
+		t.Errorf("the pass is %s: %s", status.State, status.Message)
+	}
+	expectHolds(t, to.Bytes(), nil)
 }
