@@ -1,0 +1,76 @@
+package preflight
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"volume-mover/internal/api"
+	"volume-mover/internal/problem"
+)
+
+// ofDevices makes the claim's volume a device of 1Gi, and the disk a free one of its class.
+func ofDevices(s *scene) {
+	for i, device := range []string{"/dev/sdb", "/dev/sdc"} {
+		pv := &s.Volumes[i]
+		pv.Annotations = nil
+		pv.Spec.StorageClassName = "disks"
+		pv.Spec.VolumeMode = new(corev1.PersistentVolumeBlock)
+		pv.Spec.Capacity = storage("1Gi")
+		pv.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: device}}
+		s.Agents[i].Status.KubeletDevices = "/mapped"
+	}
+	s.disk().Status.Phase = corev1.VolumeAvailable
+}
+
+func TestWhereADeviceCanGo(t *testing.T) {
+	smaller := func(s *scene) { s.disk().Spec.Capacity = storage("1023Mi") }
+	expectVerdicts(t, []verdict{
+		{"", "", ofDevices},
+		{"", "", all(ofDevices, toPath("/dev/sdd"))},
+		{problem.BlockNotEnabled, "install --block", all(ofDevices, func(s *scene) {
+			s.Agents[0].Status.KubeletDevices = ""
+		})},
+		{problem.NoDestination, "with 1Gi or more", all(ofDevices, smaller)},
+		{problem.DeviceTooSmall, "is smaller", all(ofDevices, smaller, toVolume("disk"))},
+		{problem.SizeTooSmall, "cannot shrink", all(ofDevices, to(api.Storage{Size: "1Mi"}))},
+		{problem.DestinationInUse, "where volume disk is", all(ofDevices, toPath("/dev/sdc"))},
+		{problem.OutsideRoots, "install --root", all(ofDevices, toPath("/mnt/link"))},
+	})
+}
+
+func TestWhatTheAgentsSeeOfDevices(t *testing.T) {
+	seeing := func(change func(*sight)) func(*sight) {
+		return func(s *sight) {
+			s.data.Device = &api.Device{SectorBytes: 512}
+			s.place.Device = &api.Device{SectorBytes: 512}
+			s.place.Pin = "2"
+			s.place.Bytes = s.data.Bytes
+			change(s)
+		}
+	}
+	used := func(s *sight) { s.place.Empty, s.place.Device.Holds = false, "an LVM label" }
+	otherSectors := func(s *sight) { s.place.Device.SectorBytes = 4096 }
+	overwriting := func(name string) change {
+		return all(ofDevices, func(s *scene) { s.move.Spec.Overwrite = []string{name} })
+	}
+	anySectors := all(ofDevices, func(s *scene) { s.move.Spec.Overrule.SectorSize = true })
+	expectSightings(t, []sighting{
+		{"", "", ofDevices, seeing(nothingOdd)},
+		{problem.DestinationNotEmpty, "it has an LVM label", ofDevices, seeing(used)},
+		{problem.DestinationNotEmpty, "--overwrite", overwriting("another"), seeing(used)},
+		{"", "", overwriting("disk"), seeing(used)},
+		{problem.DeviceBusy, "is mounted", overwriting("disk"), seeing(func(s *sight) { s.place.Device.Busy = true })},
+		{problem.DeviceTooSmall, "smaller", overwriting("disk"), seeing(func(s *sight) { s.place.Bytes-- })},
+		{problem.SectorSizeDiffers, "of 4096 bytes", overwriting("disk"), seeing(otherSectors)},
+		{"", "", anySectors, seeing(otherSectors)},
+		{problem.DestinationIsSource, "onto itself", overwriting("disk"), seeing(func(s *sight) {
+			s.place.Place = s.data.Place
+		})},
+		{problem.DeviceBusy, "a part of dm-3", ofDevices, seeing(func(s *sight) {
+			s.data.Device.Holders = []string{"dm-3"}
+		})},
+	})
+	_, warnings := checkSight(t, ofDevices, seeing(func(s *sight) { s.data.Device.Passing = true }))
+	expectWarning(t, warnings, "has no serial number")
+}
