@@ -166,3 +166,13 @@ func TestWhatStandsInTheWayOfAnUninstall(t *testing.T) {
 		}
 	}
 }
+
+func TestDevicesAreOptInAndStay(t *testing.T) {
+	for dir, settings := range map[string]Settings{"": {}, "/k" + csiDevices: {Block: new(true), KubeletDir: "/k"}} {
+		kept := Settings{}
+		kept.keep(renderAgent(t, settings))
+		if kept.KubeletDevices() != dir || kept.KubeletPods() != "" {
+			t.Errorf("%q became %q in an update, with the pods %q", dir, kept.KubeletDevices(), kept.KubeletPods())
+		}
+	}
+}

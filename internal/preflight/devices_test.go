@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/problem"
@@ -23,6 +24,10 @@ func ofDevices(s *scene) {
 	s.disk().Status.Phase = corev1.VolumeAvailable
 }
 
+func ofDataVolume(s *scene) {
+	s.claim().OwnerReferences = []metav1.OwnerReference{{Kind: "DataVolume", Name: "disk", Controller: new(true)}}
+}
+
 func TestWhereADeviceCanGo(t *testing.T) {
 	smaller := func(s *scene) { s.disk().Spec.Capacity = storage("1023Mi") }
 	expectVerdicts(t, []verdict{
@@ -35,6 +40,8 @@ func TestWhereADeviceCanGo(t *testing.T) {
 		{problem.DeviceTooSmall, "is smaller", all(ofDevices, smaller, toVolume("disk"))},
 		{problem.SizeTooSmall, "cannot shrink", all(ofDevices, to(api.Storage{Size: "1Mi"}))},
 		{problem.DestinationInUse, "where volume disk is", all(ofDevices, toPath("/dev/sdc"))},
+		{"", "", all(ofDevices, ofDataVolume, toPath("/dev/sdd"))},
+		{problem.ClaimRepopulated, "--cascade=orphan", all(ofDevices, ofDataVolume)},
 		{problem.OutsideRoots, "install --root", all(ofDevices, toPath("/mnt/link"))},
 	})
 }

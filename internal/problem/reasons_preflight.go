@@ -70,6 +70,8 @@ const (
 	VolumeFinalizer Reason = "VolumeFinalizer"
 	// ClaimFinalizer is that a finalizer could keep the claim from being recreated.
 	ClaimFinalizer Reason = "ClaimFinalizer"
+	// ClaimRepopulated is that the claim's owner could make it anew, and fill it from elsewhere.
+	ClaimRepopulated Reason = "ClaimRepopulated"
 	// ClaimNamesVolume is that the manifest of a claim that has to be recreated sets volumeName.
 	ClaimNamesVolume Reason = "ClaimNamesVolume"
 	// QuotaExceeded is that a ResourceQuota would not admit the recreated claim.

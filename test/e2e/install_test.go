@@ -50,7 +50,7 @@ func TestTheThreeWaysToInstallGiveTheSameObjects(t *testing.T) {
 	t.Parallel()
 	defaults := install.Settings{Image: "volume-mover:dev", Roots: []string{volumeRoot}}
 	const values = `image=example.com/m:1,roots={/a/,/b/$c},csi=true,kubeletDir=/k/,trustedXattrs=true,` +
-		`hooks=true,trackWrites=true`
+		`hooks=true,trackWrites=true,block=true`
 	withKept := []string{volumeRoot, api.KeptRoot}
 	for command, settings := range map[string]install.Settings{
 		"kubectl kustomize deploy/daemonset": defaults,
@@ -64,6 +64,7 @@ func TestTheThreeWaysToInstallGiveTheSameObjects(t *testing.T) {
 		},
 		"helm template deploy --no-hooks --set '" + values + "'": {
 			Image:         "example.com/m:1",
+			Block:         new(true),
 			Roots:         []string{"/a", "/b/$c"},
 			CSI:           new(true),
 			KubeletDir:    "/k",

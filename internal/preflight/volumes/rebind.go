@@ -3,6 +3,7 @@ package volumes
 import (
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 
 	"volume-mover/internal/api"
@@ -83,6 +84,12 @@ func (v *Volume) CheckRecreate(f *findings.Findings) {
 			f.Refuse(v.Refusal(problem.ClaimFinalizer, "has to be recreated, but has the finalizer %s", finalizer).
 				WithRemedy("have its owner remove it"))
 		}
+	}
+	if owner := metav1.GetControllerOf(v.PVC); owner != nil && owner.Kind == "DataVolume" {
+		f.Refuse(v.Refusal(problem.ClaimRepopulated,
+			"has to be recreated, but DataVolume %s could be first to, and would then fill it anew", owner.Name).
+			WithRemedy("have the virtual machine name the claim, and run "+
+				"`kubectl delete datavolume %s --cascade=orphan`", owner.Name))
 	}
 	if v.ChangesClaim() {
 		f.Warn("claim %s gets another class, size or access mode; change its manifest or template to match", v.Claim)

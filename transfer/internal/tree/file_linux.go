@@ -13,6 +13,7 @@ type File struct {
 	loaded    *loaded
 	direct    bool
 	stretches *[2]stretch // nil unless the kernel cannot read sparingly by itself
+	ahead     readAhead   // of a device
 	lastGap   int64       // where the last hole that was left by writing ends
 	// The last extent looked up: a hole from holeFrom, then data up to dataTo.
 	holeFrom, dataFrom, dataTo int64
@@ -86,6 +87,7 @@ func (f *File) release() {
 		return
 	}
 	defer f.dir.watch.enter().leave()
+	f.ahead.drop()
 	f.dropWhatWeRead()
 	_ = unix.Close(f.fd)
 	f.fd = -1

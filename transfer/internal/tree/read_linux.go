@@ -89,7 +89,11 @@ func (f *File) ReadChunk(index int64, buffer []byte) (Chunk, error) {
 	if err != nil || holes == AllPages {
 		return Chunk{Index: index, Holes: holes, Data: zeros[:length]}, err
 	}
-	data, err := f.ReadAt(buffer, start, length)
+	read := f.ReadAt
+	if f.dir.device != nil && f.direct {
+		read = f.readInOrder
+	}
+	data, err := read(buffer, start, length)
 	if f.mayHideHoles() {
 		holes = AllPages
 	}
