@@ -116,6 +116,7 @@ func (b *bench) trackedDeviceDowntime(mibs int) float64 {
 		defer detach()
 		devices[host] = device
 	}
-	return b.toAndFro(name, strings.NewReplacer("DEVICE", devices[source]).Replace(deviceWriter), mibs,
+	defer kubectl("delete", "pvc/"+name, "pv/bench-"+name) // the next devices may get the same names
+	return b.toAndFro(name, strings.ReplaceAll(deviceWriter, "DEVICE", devices[source]), mibs,
 		func(to link.Host) []string { return []string{"--to-path", devices[to]} })
 }
