@@ -98,7 +98,8 @@ func (b *bench) trackedDevice() (t table) {
 	small := b.trackedDeviceDowntime(fewMiB)
 	mibs := b.size(8<<10, 512)
 	large := b.trackedDeviceDowntime(mibs)
-	t.extra("A full device of "+size(float64(mibs*mib))+", being written", large, "one of "+size(fewMiB*mib), small, 1.5)
+	name := "A full device of " + size(float64(mibs*mib)) + ", being written"
+	t.extra(name, large, "one of "+size(fewMiB*mib), small, 1.5)
 	t.under("An agent's peak RSS, over all those moves", peakRSS(), 192*mib)
 	return t
 }

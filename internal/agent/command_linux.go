@@ -57,7 +57,8 @@ func Command() *cobra.Command {
 	flags.StringVar(&o.listen, "listen", ":7443", "UDP `HOST:PORT` for peers and mover-ctl")
 	flags.StringVar(&o.http, "http", "", "TCP `HOST:PORT` for /healthz, /readyz and /metrics")
 	flags.StringVar(&o.stateDir, "state-dir", "/var/lib/volume-mover", "`DIR` for checkpoints, outside any volume")
-	flags.StringArrayVar(&o.roots, "root", nil, "`DIR` below which data may be read and written, or a block device (repeatable)")
+	flags.StringArrayVar(&o.roots, "root", nil,
+		"`DIR` below which data may be read and written, or a block device (repeatable)")
 	flags.StringVar(&o.secretFile, "secret-file", "", "`FILE` with the output of mover-ctl secret")
 	flags.StringVar(&o.nodeName, "node", "", "`NAME` of the Kubernetes node that the agent runs on")
 	flags.StringSliceVar(&o.hosts, "advertise", nil, "`HOSTS` at which other nodes reach this one")

@@ -18,8 +18,9 @@ import (
 )
 
 const endpointHelp = "SRC and DST are local directories, or pvc://NAMESPACE/CLAIM[/DIR] or\n" +
-	"node://NODE/dir in the cluster, or mover://HOST:PORT/dir on a mover-agent\nthat runs without one. Either may be a block device or a\n" +
-	"block claim, and the other is then one too, or an image file."
+	"node://NODE/dir in the cluster, or mover://HOST:PORT/dir on a mover-agent\n" +
+	"that runs without one. Either may be a block device or a block claim, and the\n" +
+	"other is then one too, or an image file."
 
 var (
 	errCopyGoesOn = problem.New(problem.Detached, problem.Object{}, "the agents carry on").

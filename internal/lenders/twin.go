@@ -99,7 +99,7 @@ var token = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1")}
 func twinVolume(metadata metav1.ObjectMeta, path string, node *corev1.Node) *corev1.PersistentVolume {
 	metadata.Namespace = ""
 	metadata.Annotations = map[string]string{
-		"kubernetes.io/description": "A second name for the device of another volume, by which volume-mover reaches it.",
+		"kubernetes.io/description": "A second name for another volume's device, by which volume-mover reaches it.",
 	}
 	return &corev1.PersistentVolume{ObjectMeta: metadata, Spec: corev1.PersistentVolumeSpec{
 		Capacity:                      token.DeepCopy(),

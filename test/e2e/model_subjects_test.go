@@ -91,7 +91,7 @@ writer=${writer%%-*}
 for dataset in $DATASETS; do
   if [ -b /dev/$dataset ]; then
     mkdir -p /$dataset
-    [ $(od -An -j1080 -N2 -tx2 /dev/$dataset) = ef53 ] || mke2fs -qF -t ext4 /dev/$dataset
+    [ $(od -An -j1080 -N2 -tx2 /dev/$dataset) = ef53 ] || /sbin/mke2fs -qF -t ext4 /dev/$dataset
     mount -t ext4 /dev/$dataset /$dataset || exit
   fi
   [ -e /$dataset/ballast ] || head -c 500000 /dev/urandom >/$dataset/ballast

@@ -3,6 +3,7 @@ package volumes
 import (
 	"cmp"
 	"path"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -154,10 +155,12 @@ func (s *selector) standIn(paired api.PairedClaim, existing *corev1.PersistentVo
 	return v
 }
 
-// classLike is the source's class, or this cluster's default if it has none of that name.
+// classLike is the source's class, or this cluster's default if it has no class, and no volume, with that name.
 func (s *selector) classLike(paired api.PairedClaim) string {
 	name := paired.Like.StorageClass
-	if name == "" || facts.Find(s.Classes, name) != nil || !s.move.CrossesClusters() {
+	ofClass := func(pv corev1.PersistentVolume) bool { return pv.Spec.StorageClassName == name }
+	known := facts.Find(s.Classes, name) != nil || slices.ContainsFunc(s.Cluster.Volumes, ofClass)
+	if name == "" || known || !s.move.CrossesClusters() {
 		return name
 	}
 	for i := range s.Classes {

@@ -96,11 +96,11 @@ func (l Location) openNode(flags int) (int, error) {
 	defer l.Watch.enter().leave()
 	if l.Loan == nil {
 		fd, err := unix.Open(l.Root, flags|unix.O_CLOEXEC, 0)
-		return fd, l.failure("open", err)
+		return fd, l.cannotOpen(err)
 	}
 	lent, err := l.Loan.Open(flags)
 	if errors.Is(err, unix.EBUSY) {
-		return -1, l.failure("open", unix.EBUSY)
+		return -1, l.cannotOpen(unix.EBUSY)
 	}
 	if err != nil {
 		return -1, err
@@ -109,11 +109,11 @@ func (l Location) openNode(flags int) (int, error) {
 	return unix.FcntlInt(lent.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 }
 
-func (l Location) failure(op string, err error) error {
+func (l Location) cannotOpen(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &Error{op, l.Dir, err}
+	return &Error{"open", l.Dir, err}
 }
 
 // openAlone tries a few times, since the kubelet claims a device for a moment to see whether it is in use.
@@ -126,7 +126,7 @@ func (l Location) openAlone(access int) (int, error) {
 		}
 		time.Sleep(pause)
 	}
-	return -1, l.failure("open", ErrBusy)
+	return -1, l.cannotOpen(ErrBusy)
 }
 
 // CheckUnclaimed fails with [ErrBusy] if a device is mounted, or claimed in any other way. It claims it for a moment.
@@ -167,10 +167,10 @@ func (l Location) describe(d *device) (err error) {
 	defer l.Watch.enter().leave()
 	d.Device, err = blockdev.Describe(d.reading)
 	if err != nil {
-		return l.failure("open", err)
+		return l.cannotOpen(err)
 	}
 	if d.SectorBytes > pageSize {
-		return l.failure("open", errLargeSectors)
+		return l.cannotOpen(errLargeSectors)
 	}
 	names := blockdev.Names{Path: l.Dir}
 	if l.Loan != nil {
@@ -193,7 +193,7 @@ func (l Location) claim(root *Dir) (err error) {
 	ownClaims.Store(d.Number, d)
 	claimed, err := blockdev.Describe(d.writing)
 	if err != nil || claimed != d.Device {
-		return l.failure("open", errSwapped)
+		return l.cannotOpen(errSwapped)
 	}
 	holds, err := root.Holds()
 	root.SetLength(d.Bytes)
