@@ -5,11 +5,15 @@ import (
 	"context"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"volume-mover/internal/api"
+	"volume-mover/internal/facts"
 	"volume-mover/internal/move/route"
 	"volume-mover/internal/move/scope"
 	"volume-mover/internal/oldcopy"
 	"volume-mover/internal/problem"
+	"volume-mover/internal/text"
 )
 
 // followAudit has the old copy of a claim whose final pass was tracked audited, and journals what comes of that.
@@ -17,8 +21,8 @@ func followAudit(ctx context.Context, v scope.Volume) error {
 	if !v.Tracked {
 		return nil
 	}
-	if err := releaseAudited(ctx, v); err != nil || v.Audit.Made() {
-		return err
+	if v.Audit.Made() {
+		return route.Source(v).Release(ctx)
 	}
 	t, err := v.Transfer(ctx)
 	switch {
@@ -26,26 +30,61 @@ func followAudit(ctx context.Context, v scope.Volume) error {
 		return err
 	case t == nil && v.AwaitsAudit():
 		v.Audit = &api.Audit{Error: "transfer " + v.TempName + ", which had the record of what was sent, was deleted"}
-		return nil
+		return route.Source(v).Release(ctx)
 	case t == nil:
-		return nil
+		return route.Source(v).Release(ctx)
 	case v.AwaitsAudit():
 		v.Audit = t.Status.Source.Audit
 	}
+	wanted, err := canAudit(ctx, v)
+	if err != nil {
+		return err
+	}
 	dir := ""
-	if v.AwaitsAudit() {
-		dir, err = route.Source(v).Alone(ctx)
+	if wanted {
+		dir, err = reachForAudit(ctx, v)
 	} else {
-		err = releaseAudited(ctx, v)
+		err = route.Source(v).Release(ctx)
 	}
 	if err != nil {
 		return problem.IgnoreWait(err)
 	}
 	return v.Move.ChangeTransfer(ctx, t, func(spec *api.TransferSpec) {
 		spec.Source.Path = cmp.Or(dir, spec.Source.Path)
-		spec.AuditSource = v.AwaitsAudit()
-		spec.Closed = spec.Closed || spec.AuditSource
+		spec.AuditSource = wanted
+		spec.Closed = spec.Closed || wanted
 	})
+}
+
+// canAudit reports whether an audit is due, and has the old copy to itself.
+// A revert that has borrowed a mounted one needs the mount, of which there may be only one.
+func canAudit(ctx context.Context, v scope.Volume) (bool, error) {
+	if !holdsForAudit(v) {
+		return v.AwaitsAudit(), nil
+	}
+	pv, err := v.Move.API.Volume(ctx, v.Volume)
+	return pv != nil && facts.ParkedBy(pv, v.Move.VolumeMove), err
+}
+
+// holdsForAudit reports whether the audit that is due needs a pod of ours.
+func holdsForAudit(v scope.Volume) bool { return v.AwaitsAudit() && route.Source(v).Mounted() }
+
+// reachForAudit journals what keeps it from the old copy, and waits: the workload's restart must go on regardless.
+func reachForAudit(ctx context.Context, v scope.Volume) (string, error) {
+	source := route.Source(v)
+	dir := ""
+	err := source.CheckInTime(ctx)
+	if err == nil {
+		dir, err = source.Alone(ctx)
+	}
+	stale := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+	switch {
+	case err == nil || problem.IsWait(err):
+		return dir, err
+	case !stale:
+		v.Audit = &api.Audit{Error: text.Safe(err.Error())}
+	}
+	return "", busy
 }
 
 // releaseAudited lets go of the source, unless it has yet to be read for its audit.

@@ -70,6 +70,9 @@ func (m *move) revert(name string) *api.VolumeMove {
 
 // goBack follows that revert. If it leaves the claims on the target, the wait for the workload begins again.
 func (m *move) goBack(ctx context.Context) error {
+	if err := m.Each(ctx, followAudit); err != nil {
+		return err
+	}
 	net := m.Status.Net
 	back, err := m.API.Move(ctx, net.Move)
 	if err != nil {

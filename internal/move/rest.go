@@ -13,7 +13,7 @@ import (
 	"volume-mover/internal/problem"
 )
 
-// inspectEvery is how often an old copy whose state is not known is thought of again.
+// inspectEvery is how often an old copy is thought of again, if its state is not known or a pod holds it for an audit.
 const inspectEvery = 5 * time.Second
 
 // rest is where a move that has ended stays, until a cleanup is asked for.
@@ -24,6 +24,9 @@ func (m *move) rest(ctx context.Context) error {
 	}
 	if err := m.Each(ctx, followAudit); err != nil {
 		return err
+	}
+	if slices.ContainsFunc(m.Volumes(), holdsForAudit) {
+		m.pause = inspectEvery
 	}
 	if err := m.forgetOrders(ctx); err != nil {
 		return err

@@ -68,6 +68,21 @@ func TestWhatShortensACutover(t *testing.T) {
 		t.Parallel()
 		testTrackedDevice(t, "csi")
 	})
+	t.Run("the audit of a CSI device does not keep it from a revert", func(t *testing.T) {
+		onlyInFull(t)
+		t.Parallel()
+		testDiscardDuringAudit(t)
+	})
+	t.Run("but is awaited by one that writes to it", func(t *testing.T) {
+		onlyInFull(t)
+		t.Parallel()
+		testRevertDuringAudit(t)
+	})
+	t.Run("and says so if its pod is refused", func(t *testing.T) {
+		onlyInFull(t)
+		t.Parallel()
+		testAuditWithoutItsPod(t)
+	})
 	t.Run("an old copy that fails its audit is live data", func(t *testing.T) {
 		t.Parallel()
 		testFailedAudit(t)

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"volume-mover/internal/api"
+	"volume-mover/internal/move/route"
 	"volume-mover/internal/move/scope"
 	"volume-mover/internal/oldcopy"
 	"volume-mover/internal/problem"
@@ -37,15 +38,27 @@ func Kept(ctx context.Context, v scope.Volume) (oldcopy.Copy, error) {
 	return kept, err
 }
 
-func (o oldCopy) Acquire(ctx context.Context) error { return o.borrow(ctx) }
+// Acquire leaves a mounted copy to its audit, which loses the mount once the copy is borrowed.
+func (o oldCopy) Acquire(ctx context.Context) error {
+	if route.Target(o.Volume).Mounted() && !o.Move.Spec.DiscardNewWrites {
+		if err := o.awaitAudits(ctx); err != nil {
+			return err
+		}
+	}
+	return o.borrow(ctx)
+}
+
+func (o oldCopy) awaitAudits(ctx context.Context) error {
+	kept, err := Kept(ctx, o.Volume)
+	if kept.Keeper == nil || err != nil {
+		return err
+	}
+	return oldcopy.AwaitAudits(kept.Keeper)
+}
 
 // Open marks the copy before its first byte changes, so that it is known not to be whole however this move ends.
 func (o oldCopy) Open(ctx context.Context) (api.Endpoint, error) {
-	kept, err := Kept(ctx, o.Volume)
-	if kept.Keeper != nil && err == nil {
-		err = oldcopy.AwaitAudits(kept.Keeper)
-	}
-	if err != nil {
+	if err := o.awaitAudits(ctx); err != nil {
 		return api.Endpoint{}, err
 	}
 	return api.Endpoint{Pin: o.TargetPin, KeepDirectory: true}, o.markOverwritten(ctx)
