@@ -323,7 +323,9 @@ func removeAllOf(namespace string) error {
 		for image in /var/lib/loop-csi/*%s* /var/devices/%[1]s*; do
 			losetup -nO NAME -j "$image" | xargs -r losetup -d
 		done
-		find %s %s %s %s /var/lib/loop-csi -maxdepth 2 -name '*%[1]s*' -prune -exec rm -rf --one-file-system {} +`,
+		for root in %s %s %s %s /var/lib/loop-csi; do # find would fail on what other subjects remove meanwhile
+			rm -rf --one-file-system "$root"/*%[1]s* "$root"/*/*%[1]s* || exit
+		done`,
 		namespace, volumeRoot, staticRoot, hostRoot, ackDirectory)
 	for _, node := range hosts.Nodes() {
 		if _, err := hosts.Exec(node, "sh", "-c", script); err != nil {
