@@ -25,6 +25,8 @@ const (
 	maxSymlinks    = 40
 )
 
+var errOutOfSight = errors.New("the agent cannot follow")
+
 // devices are those of the node, as its lenders hand them over.
 type devices struct{ *options }
 
@@ -120,5 +122,5 @@ func (d devices) inSight(hostPath string) (string, error) {
 	case paths.Within(d.kubeletDevices, hostPath), paths.AnyHolds(d.roots, hostPath):
 		return hostPath, nil
 	}
-	return "", fmt.Errorf("the agent cannot follow %q; run `mover-ctl install --root %q`", hostPath, path.Dir(hostPath))
+	return "", fmt.Errorf("%w %q; run `mover-ctl install --root %q`", errOutOfSight, hostPath, path.Dir(hostPath))
 }

@@ -32,7 +32,7 @@ func (n *node) lookAtDevice(
 		Pin: found.Pin, Empty: found.Holds == "", Bytes: found.Bytes,
 		Device: &api.Device{
 			SectorBytes: found.SectorBytes, Holds: found.Holds, Busy: found.Busy, UsedBeyond: found.UsedBeyond,
-			Passing: found.Passing, Holders: firstMounts(found.Holders),
+			Passing: found.Passing, Holders: firstMounts(found.Holders), Unfollowed: n.unfollowed(others),
 		},
 		Place:   &api.Place{Filesystem: where.Filesystem, Path: where.Path, Networked: where.Networked},
 		Aliases: n.aliasesOf(found.Number, others),
@@ -78,6 +78,20 @@ func (n *node) aliasesOf(device uint64, others []string) (aliases []string) {
 		}
 	}
 	return aliases
+}
+
+// unfollowed lists the paths that begin in the agent's sight, and lead out of it.
+func (n *node) unfollowed(others []string) (links []string) {
+	lent := devices{n.options}
+	for _, other := range others {
+		if _, err := lent.inSight(other); err != nil {
+			continue
+		}
+		if _, err := lent.numberAt(other); errors.Is(err, errOutOfSight) {
+			links = append(links, other)
+		}
+	}
+	return links
 }
 
 // lookAtImage is look, for the file of an image.

@@ -43,6 +43,8 @@ type Device struct {
 	Passing bool `json:"passing,omitempty"`
 	// Holders are the first devices that the node has built on it, such as dm-3.
 	Holders []string `json:"holders,omitempty"`
+	// Unfollowed are those of the Others whose links lead out of the agent's roots, and so perhaps to it.
+	Unfollowed []string `json:"unfollowed,omitempty"`
 	// Busy answers exclusive: it is mounted, or claimed by another program or device.
 	Busy bool `json:"busy,omitempty"`
 	// UsedBeyond answers beyond: it has something other than zeros there.

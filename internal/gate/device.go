@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"slices"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/facts"
@@ -46,7 +47,8 @@ func Held(place Place, seen *api.DirectoryAnswer) *problem.Problem {
 }
 
 // Unseen is the problem if the agent cannot follow the path of some block volume, which may then be the place, or nil.
-func Unseen(c *facts.Cluster, place Place) *problem.Problem {
+// Until the agent has answered, seen is nil, and only where each path begins is known.
+func Unseen(c *facts.Cluster, place Place, seen *api.DirectoryAnswer) *problem.Problem {
 	node, agent := facts.Find(c.Nodes, place.Node), facts.Find(c.Agents, place.Node)
 	if place.Form != api.FormDevice || place.Dir == "" || node == nil || agent == nil {
 		return nil
@@ -57,6 +59,11 @@ func Unseen(c *facts.Cluster, place Place) *problem.Problem {
 			continue
 		}
 		unseen := facts.Unreached(agent, api.FormDevice, facts.Directory(pv))
+		if seen != nil && seen.Device != nil && slices.Contains(seen.Device.Unfollowed, facts.Directory(pv)) {
+			unseen = problem.New(problem.OutsideRoots, problem.Node(place.Node),
+				"the link %q leads out of the agent's roots", facts.Directory(pv)).
+				WithRemedy("see `namei` there, and give each directory on its way to `mover-ctl install --root`")
+		}
 		if unseen != nil && unseen.Reason == problem.OutsideRoots {
 			unseen.Detail = fmt.Sprintf("%s may be the device of volume %s, since %s", place, pv.Name, unseen.Detail)
 			return unseen

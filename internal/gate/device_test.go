@@ -37,6 +37,8 @@ func TestWhatKeepsADeviceFromBeingWiped(t *testing.T) {
 			func(seen *sight) { seen.Aliases = []string{"/dev/sdb1"} }, problem.DataInUse},
 		"a driver's mapping": {sdb, mapped,
 			func(seen *sight) { seen.Aliases = []string{"/mapped/pv/dev/app"} }, problem.DataInUse},
+		"a link that leaves the roots": {sdb, volume("a", device(root+"/link")),
+			func(seen *sight) { seen.Device.Unfollowed = []string{root + "/link"} }, problem.OutsideRoots},
 		"a link in a root":       {sdb, volume("a", device(root+"/link")), ordinary, ""},
 		"a link out of sight":    {sdb, volume("a", device("/mnt/link")), ordinary, problem.OutsideRoots},
 		"another node's link":    {sdb, volume("b", device("/mnt/link")), ordinary, ""},

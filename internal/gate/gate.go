@@ -122,7 +122,7 @@ func Judge(c *facts.Cluster, r Request, answers Answers) (problems problem.List)
 		problems.Add(judgeSurvivor(r, seen, answers.at(r.Survivor)))
 	}
 	if r.asksAgents() && r.Act != Leave {
-		problems.Add(Unseen(c, r.Place))
+		problems.Add(Unseen(c, r.Place, seen))
 	}
 	if seen == nil {
 		seen = &api.DirectoryAnswer{}

@@ -46,7 +46,9 @@ func (a *answers) newDevice(v *Volume) string {
 // checkNewDevice is the last part of checkDestination, for a block claim.
 func (a *answers) checkNewDevice(v *Volume, place *api.DirectoryAnswer) {
 	name := a.newDevice(v)
-	a.warnOfPassingPin(gate.Place{Node: a.plan.Target.Node, Dir: v.To}, place)
+	at := gate.Place{Node: a.plan.Target.Node, Dir: v.To, Form: api.FormDevice}
+	a.warnOfPassingPin(at, place)
+	a.Refuse(gate.Unseen(a.plan.cluster(), at, place))
 	switch {
 	case v.OldPin != "" && place.Pin != v.OldPin:
 		a.Refuse(a.oldCopyReplaced(v))
@@ -54,7 +56,7 @@ func (a *answers) checkNewDevice(v *Volume, place *api.DirectoryAnswer) {
 		a.Refuse(problem.New(problem.DeviceMissing, a.claim(v), "claim %s cannot go to %s: there is no such device",
 			v.Claim, name).WithRemedy("attach it, or choose another"))
 	case place.Device.Busy:
-		a.Refuse(gate.Busy(gate.Place{Node: a.plan.Target.Node, Dir: v.To}, place))
+		a.Refuse(gate.Busy(at, place))
 	case !place.Empty && !v.MayHoldData():
 		a.Refuse(problem.New(problem.DestinationNotEmpty, a.claim(v),
 			"the destination %s is not blank: it has %s", name, place.Device.Holds).

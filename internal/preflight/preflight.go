@@ -197,7 +197,7 @@ func (c *checker) checkDestinationUsers() {
 	for i := range c.plan.Volumes {
 		if v := &c.plan.Volumes[i]; v.Arrives() {
 			c.RefuseAll(c.plan.users.OfDestination(v))
-			c.Refuse(gate.Unseen(c.cluster, gate.Place{Node: c.target.Name, Dir: v.TargetPath, Form: v.Form()}))
+			c.Refuse(gate.Unseen(c.cluster, gate.Place{Node: c.target.Name, Dir: v.TargetPath, Form: v.Form()}, nil))
 		}
 	}
 }

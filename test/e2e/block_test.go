@@ -329,6 +329,12 @@ func TestADeviceIsNotWrittenWhileTheAgentCannotTellOrNobodyLendsIt(t *testing.T)
 	link.offer(a.namespace+"-link", "other", "64Mi", "")
 	a.expectRefused(`may be the device of volume .*-link.*install --root "/var/devices"`, "--to-path", hidden.path)
 	kubectl(t, "delete", "pv", a.namespace+"-link")
+	twice := link
+	twice.path = staticRoot + "/" + a.namespace + "-twice"
+	link.run("ln -s $D " + twice.path)
+	twice.offer(a.namespace+"-twice", "other", "64Mi", "")
+	a.expectRefused(`may be the device of volume .*-twice.*leads out of`, "--to-path", hidden.path)
+	kubectl(t, "delete", "pv", a.namespace+"-twice")
 
 	ctl(t, a.startArgs("--to-path", hidden.path)...).Expect(0)
 	expectNoLender(t, hidden)

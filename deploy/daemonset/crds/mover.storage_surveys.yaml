@@ -201,6 +201,12 @@ spec:
                           description: SectorBytes is the size of a logical sector.
                           format: int64
                           type: integer
+                        unfollowed:
+                          description: Unfollowed are those of the Others whose links
+                            lead out of the agent's roots, and so perhaps to it.
+                          items:
+                            type: string
+                          type: array
                         usedBeyond:
                           description: 'UsedBeyond answers beyond: it has something
                             other than zeros there.'
