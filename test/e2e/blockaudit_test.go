@@ -32,7 +32,10 @@ func (a *app) ownedByMove(group, operation, resource string) string {
   matchConstraints:
     objectSelector: {matchLabels: {` + api.MoveLabel + `: ` + a.namespace + `}}
     resourceRules:
-      - {apiGroups: ["` + group + `"], apiVersions: ["*"], operations: [` + operation + `], resources: [` + resource + `]}`
+      - apiGroups: ["` + group + `"]
+        apiVersions: ["*"]
+        operations: [` + operation + `]
+        resources: [` + resource + `]`
 }
 
 func testDiscardDuringAudit(t *testing.T) {
