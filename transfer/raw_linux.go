@@ -157,14 +157,12 @@ func (a *attempt) claimNewImage(r record, open *opening) (*root, error) {
 	return openRawRoot(a.location, r.Order, true)
 }
 
-// takeRaw makes a device or an image this transfer's, if it may be.
-func (a *attempt) takeRaw(r record, open *opening, root *root) (err error) {
+// takeRaw makes a device or an image that is open for writing this transfer's, if it may be.
+func (a *attempt) takeRaw(r record, open *opening, root *root) error {
 	found := inspection{place: root.place, identity: root.identity, empty: root.shape.Bytes == 0}
 	everywhere := false
 	if root.IsDevice() {
-		if found.holds, err = root.Holds(); err != nil {
-			return err
-		}
+		found.holds = root.Held()
 		found.empty = found.holds == ""
 		_, identity := root.Device()
 		everywhere = identity.Worldwide != ""

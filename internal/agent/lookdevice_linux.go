@@ -28,14 +28,15 @@ func (n *node) lookAtDevice(
 		return api.DirectoryAnswer{}, err
 	}
 	where := found.Whereabouts
+	aliases, unfollowed := n.followOthers(found.Number, others)
 	return api.DirectoryAnswer{
 		Pin: found.Pin, Empty: found.Holds == "", Bytes: found.Bytes,
 		Device: &api.Device{
 			SectorBytes: found.SectorBytes, Holds: found.Holds, Busy: found.Busy, UsedBeyond: found.UsedBeyond,
-			Passing: found.Passing, Holders: firstMounts(found.Holders), Unfollowed: n.unfollowed(others),
+			Passing: found.Passing, Holders: firstMounts(found.Holders), Unfollowed: unfollowed,
 		},
 		Place:   &api.Place{Filesystem: where.Filesystem, Path: where.Path, Networked: where.Networked},
-		Aliases: n.aliasesOf(found.Number, others),
+		Aliases: aliases,
 	}, nil
 }
 
@@ -69,29 +70,23 @@ func (n *node) awaitLender(ctx context.Context, hostPath string) error {
 	return device.Close()
 }
 
-// aliasesOf lists the paths that lead to a device, to a part of it, or to what it is a part of.
-func (n *node) aliasesOf(device uint64, others []string) (aliases []string) {
-	for _, other := range others {
-		number, err := devices{n.options}.numberAt(other)
-		if err == nil && transfer.DevicesOverlap(device, number) && len(aliases) < maxAliases {
-			aliases = append(aliases, other)
-		}
-	}
-	return aliases
-}
-
-// unfollowed lists the paths that begin in the agent's sight, and lead out of it.
-func (n *node) unfollowed(others []string) (links []string) {
+// followOthers lists as aliases the paths that lead to a device, to a part of it, or to what it
+// is a part of. The unfollowed are those that begin in the agent's sight, and lead out of it.
+func (n *node) followOthers(device uint64, others []string) (aliases, unfollowed []string) {
 	lent := devices{n.options}
 	for _, other := range others {
 		if _, err := lent.inSight(other); err != nil {
 			continue
 		}
-		if _, err := lent.numberAt(other); errors.Is(err, errOutOfSight) {
-			links = append(links, other)
+		number, err := lent.numberAt(other)
+		switch {
+		case errors.Is(err, errOutOfSight):
+			unfollowed = append(unfollowed, other)
+		case err == nil && transfer.DevicesOverlap(device, number) && len(aliases) < maxAliases:
+			aliases = append(aliases, other)
 		}
 	}
-	return links
+	return aliases, unfollowed
 }
 
 // lookAtImage is look, for the file of an image.

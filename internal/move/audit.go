@@ -25,16 +25,14 @@ func followAudit(ctx context.Context, v scope.Volume) error {
 		return route.Source(v).Release(ctx)
 	}
 	t, err := v.Transfer(ctx)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case t == nil && v.AwaitsAudit():
-		v.Audit = &api.Audit{Error: "transfer " + v.TempName + ", which had the record of what was sent, was deleted"}
+	}
+	if v.AwaitsAudit() {
+		v.Audit = reportedAudit(v, t)
+	}
+	if t == nil {
 		return route.Source(v).Release(ctx)
-	case t == nil:
-		return route.Source(v).Release(ctx)
-	case v.AwaitsAudit():
-		v.Audit = t.Status.Source.Audit
 	}
 	wanted, err := canAudit(ctx, v)
 	if err != nil {
@@ -54,6 +52,14 @@ func followAudit(ctx context.Context, v scope.Volume) error {
 		spec.AuditSource = wanted
 		spec.Closed = spec.Closed || wanted
 	})
+}
+
+// reportedAudit takes nil for a transfer that has been deleted.
+func reportedAudit(v scope.Volume, t *api.Transfer) *api.Audit {
+	if t == nil {
+		return &api.Audit{Error: "transfer " + v.TempName + ", which had the record of what was sent, was deleted"}
+	}
+	return t.Status.Source.Audit
 }
 
 // canAudit reports whether an audit is due, and has the old copy to itself.

@@ -3,16 +3,16 @@ package objects
 import (
 	"context"
 
-	"volume-mover/internal/api"
-	"volume-mover/internal/facts"
-	"volume-mover/internal/loan"
-
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"volume-mover/internal/api"
+	"volume-mover/internal/facts"
+	"volume-mover/internal/loan"
 )
 
 // Evict stops a pod within its grace period. With force it is deleted, whatever its disruption budget allows.

@@ -50,8 +50,7 @@ func TestADeviceMovesOverALargerOneAndBack(t *testing.T) {
 
 func TestACSIDeviceMovesWithTheFilesystemOfItsPod(t *testing.T) {
 	t.Parallel()
-	onePod := strings.Replace(blockClaim("csi", "data"), "ReadWriteOnce", "ReadWriteOncePod", 1)
-	a := newAppOf(t, onePod+claimOf("local-path", "wal")+withWAL.Replace(rawDeployment))
+	a := newAppOf(t, onePodDevice+claimOf("local-path", "wal")+withWAL.Replace(rawDeployment))
 	a.inPod(source, "echo kept >/wal/segment")
 	ctl(t, a.startArgs("--size", "32Mi")...).Expect(1).Complains("cannot shrink")
 

@@ -79,6 +79,9 @@ func blockClaim(class, name string) string {
 	return strings.Replace(claimOf(class, name), "spec: {", "spec: {volumeMode: Block, ", 1)
 }
 
+// onePodDevice is the claim of a CSI device that only one pod can have.
+var onePodDevice = strings.Replace(blockClaim("csi", "data"), "ReadWriteOnce", "ReadWriteOncePod", 1)
+
 // loop is a block device of a node.
 type loop struct {
 	t                 *testing.T

@@ -15,7 +15,7 @@ import (
 // newAuditedDevice has moved a CSI device that only one pod can have. Its audit does not end until let.
 func newAuditedDevice(t *testing.T) (a *app, let func()) {
 	t.Helper()
-	a = newAppOf(t, strings.Replace(blockClaim("csi", "data"), "ReadWriteOnce", "ReadWriteOncePod", 1)+rawDeployment)
+	a = newAppOf(t, onePodDevice+rawDeployment)
 	let = applyPolicy(t, a.namespace, a.ownedByMove("mover.storage", "UPDATE", "transfers/status")+`
   validations: [{expression: "!object.?status.?source.?audit.hasValue()"}]`)
 	a.start("--cutover", "manual")

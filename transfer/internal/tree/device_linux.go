@@ -36,6 +36,8 @@ type device struct {
 	boot     string
 	// reading bypasses the cache. writing does not, and holds the device exclusively; it is -1 for a reader.
 	reading, writing int
+	// held is what Holds found once it had been claimed for writing.
+	held string
 	// scratch is for the one goroutine that writes.
 	scratch []byte
 }
@@ -195,13 +197,16 @@ func (l Location) claim(root *Dir) (err error) {
 	if err != nil || claimed != d.Device {
 		return l.cannotOpen(errSwapped)
 	}
-	holds, err := root.Holds()
+	d.held, err = root.Holds()
 	root.SetLength(d.Bytes)
-	if holds == "" {
+	if d.held == "" {
 		root.SetLength(absent)
 	}
 	return err
 }
+
+// Held is [Dir.Holds], as of when the device was opened for writing.
+func (d *Dir) Held() string { return d.device.held }
 
 // Holds says why a device is not blank, as in "an XFS filesystem", or returns "".
 func (d *Dir) Holds() (string, error) {

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"path"
 
-	"volume-mover/internal/paths"
-
 	"golang.org/x/sys/unix"
+
+	"volume-mover/internal/paths"
 )
 
 // image is a regular file that has the bytes of a device.
