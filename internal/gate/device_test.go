@@ -55,6 +55,15 @@ func TestWhatKeepsADeviceFromBeingWiped(t *testing.T) {
 	}
 }
 
+func TestAWorkloadGoesBackToItsDeviceWhateverLinksLieAbout(t *testing.T) {
+	cluster := clusterWith(lending, volume("a", device("/mnt/link")))
+	seen := sights{"a": {Pin: "pin", Device: &api.Device{}}}
+	request := Request{Act: Adopt, Place: Place{Node: "a", Dir: "/dev/sdb", Form: api.FormDevice}, Pin: "pin"}
+	expectOnly(t, "to be written", judge(cluster, request, seen), problem.OutsideRoots)
+	request.AsItIs = true
+	expectOnly(t, "as it is", judge(cluster, request, seen), "")
+}
+
 func TestADeviceIsNeverClaimedToLeaveItButMustHaveNoHolder(t *testing.T) {
 	cluster := clusterWith(lending)
 	request := Request{Act: Leave, Place: Place{Node: "a", Dir: "/dev/sdb", Form: api.FormDevice}}

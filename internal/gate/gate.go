@@ -54,6 +54,8 @@ type Request struct {
 	Begun bool
 	// MustBeEmpty says that the asker has written nothing there, so that whatever is there is another's.
 	MustBeEmpty bool
+	// AsItIs says that an Adopt takes back the claim's own old copy, and writes nothing.
+	AsItIs bool
 	// Survivor is the copy that is to remain, if there is one. It must be there, and be other data.
 	Survivor Place
 	// SurvivorPin identifies its directory, if that is known.
@@ -121,7 +123,7 @@ func Judge(c *facts.Cluster, r Request, answers Answers) (problems problem.List)
 		problems.Add(judgeDirectory(r, seen)...)
 		problems.Add(judgeSurvivor(r, seen, answers.at(r.Survivor)))
 	}
-	if r.asksAgents() && r.Act != Leave {
+	if r.asksAgents() && r.Act != Leave && !r.AsItIs {
 		problems.Add(Unseen(c, r.Place, seen))
 	}
 	if seen == nil {

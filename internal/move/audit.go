@@ -3,9 +3,8 @@ package move
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/facts"
@@ -13,6 +12,7 @@ import (
 	"volume-mover/internal/move/scope"
 	"volume-mover/internal/oldcopy"
 	"volume-mover/internal/problem"
+	"volume-mover/internal/rehearsal"
 	"volume-mover/internal/text"
 )
 
@@ -69,7 +69,14 @@ func canAudit(ctx context.Context, v scope.Volume) (bool, error) {
 		return v.AwaitsAudit(), nil
 	}
 	pv, err := v.Move.API.Volume(ctx, v.Volume)
-	return pv != nil && facts.ParkedBy(pv, v.Move.VolumeMove), err
+	if err != nil {
+		return false, err
+	}
+	if pv == nil {
+		v.Audit = &api.Audit{Error: "volume " + v.Volume + " was deleted"}
+		return false, nil
+	}
+	return facts.ParkedBy(pv, v.Move.VolumeMove), nil
 }
 
 // holdsForAudit reports whether the audit that is due needs a pod of ours.
@@ -83,15 +90,17 @@ func reachForAudit(ctx context.Context, v scope.Volume) (string, error) {
 	if err == nil {
 		dir, err = source.Alone(ctx)
 	}
-	stale := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
 	switch {
-	case err == nil || problem.IsWait(err):
+	case err == nil || problem.IsWait(err) || errors.Is(err, errNeedsAPI):
 		return dir, err
-	case !stale:
+	case preventsAudit(err):
 		v.Audit = &api.Audit{Error: text.Safe(err.Error())}
 	}
 	return "", busy
 }
+
+// preventsAudit is false for a passing trouble of the API server, over which no cleanup or revert should be refused.
+func preventsAudit(err error) bool { return len(problem.In(err)) > 0 || rehearsal.Denied(err) }
 
 // releaseAudited lets go of the source, unless it has yet to be read for its audit.
 func releaseAudited(ctx context.Context, v scope.Volume) error {

@@ -116,6 +116,13 @@ func (m *move) checkUnused(ctx context.Context, v scope.Volume) error {
 	if old.State() == api.OldCopyErasing || old.unreachable || v.Block && old.Volume == nil {
 		return nil
 	}
+	moves, err := m.allMoves(ctx)
+	if err != nil {
+		return err
+	}
+	if refusal := old.Wanted(moves); refusal != nil {
+		return refusal
+	}
 	if err := old.checkAudit(); err != nil {
 		return err
 	}

@@ -125,6 +125,8 @@ func adoptTarget(ctx context.Context, v scope.Volume) error {
 		Pin:   v.TargetPin,
 		// The source has been compared with it already, and its agent may be dead.
 		Own: []problem.Object{problem.Volume(pv.Name), problem.Volume(v.Volume)},
+
+		AsItIs: v.Move.Spec.DiscardNewWrites,
 	})
 	if len(problem.In(err)) > 0 {
 		v.TargetOccupied = v.Origin != api.OriginOldCopy

@@ -2,6 +2,7 @@ package objects
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,9 +40,15 @@ type Staleness func(*api.Survey, api.SurveySpec) bool
 // Never takes any answer.
 func Never(*api.Survey, api.SurveySpec) bool { return false }
 
-// Old takes an answer that is fresh.
+// Old takes an answer that is fresh. One that only says what failed allows nothing, and lasts while another
+// agent waits as long: two that were asked again in turn would never be seen together.
 func Old(survey *api.Survey, _ api.SurveySpec) bool {
-	return OlderThan(survey, FreshFor+survey.Status.Waited.Duration)
+	waited := survey.Status.Waited.Duration
+	succeeded := func(answer api.DirectoryAnswer) bool { return answer.Error == "" }
+	if !slices.ContainsFunc(survey.Status.Directories, succeeded) {
+		waited *= 2
+	}
+	return OlderThan(survey, FreshFor+waited)
 }
 
 // OldOrPartial also wants the agent to have followed every path that is in use on its node now.

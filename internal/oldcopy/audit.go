@@ -17,7 +17,8 @@ func (c Copy) Unaudited() *problem.Problem {
 		return nil
 	case v.Audit == nil:
 		return problem.New(problem.Auditing, move,
-			"the agent on %s is reading the old copy of claim %s, to show that no write was missed", node, v.Claim)
+			"the agent on %s has yet to read all of the old copy of claim %s, to show that no write was missed",
+			node, v.Claim)
 	case !v.Audit.Made():
 		return problem.New(problem.AuditFailed, move,
 			"the old copy of claim %s on %s could not be audited: %s", v.Claim, node, v.Audit.Error).

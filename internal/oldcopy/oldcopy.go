@@ -136,6 +136,22 @@ func (c Copy) CannotUpdate() *problem.Problem {
 	return nil
 }
 
+// Wanted says that a move is about to take the copy, as one does that waits for its audit, or returns nil.
+func (c Copy) Wanted(moves []api.VolumeMove) *problem.Problem {
+	wants := func(v api.MovedVolume) bool {
+		return v.Origin == api.OriginOldCopy && v.NewVolume == c.Journal.OldVolume
+	}
+	for i := range moves {
+		move := &moves[i]
+		if move.Name != c.Keeper.Name && !move.Status.Phase.Ended() && slices.ContainsFunc(move.Status.Volumes, wants) {
+			return problem.New(problem.DataInUse, problem.Move(move.Name),
+				"move %s is taking claim %s back to its old copy", move.Name, c.Journal.Claim).
+				WithRemedy("wait for that to end, or cancel it")
+		}
+	}
+	return nil
+}
+
 // NotWhole says why a copy in this state cannot be used as it is, or returns nil.
 func (c Copy) NotWhole(state api.OldCopyState) *problem.Problem {
 	volume := problem.Volume(c.Journal.OldVolume)

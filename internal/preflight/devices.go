@@ -48,7 +48,7 @@ func (a *answers) checkNewDevice(v *Volume, place *api.DirectoryAnswer) {
 	name := a.newDevice(v)
 	at := gate.Place{Node: a.plan.Target.Node, Dir: v.To, Form: api.FormDevice}
 	a.warnOfPassingPin(at, place)
-	a.Refuse(gate.Unseen(a.plan.cluster(), at, place))
+	a.Refuse(a.plan.users.UnseenAtDestination(v, place))
 	switch {
 	case v.OldPin != "" && place.Pin != v.OldPin:
 		a.Refuse(a.oldCopyReplaced(v))

@@ -46,6 +46,35 @@ func TestWhereADeviceCanGo(t *testing.T) {
 	})
 }
 
+// linkedDevice gives the target a block volume whose path its agent cannot follow.
+func linkedDevice(s *scene) {
+	freeVolume("linked", "b", "/mnt/link")(s)
+	s.lastVolume().Spec.VolumeMode = new(corev1.PersistentVolumeBlock)
+}
+
+func TestALinkThatCannotBeFollowedStopsOnlyAWriteToALocalDevice(t *testing.T) {
+	oldDevice := func(s *scene) {
+		s.earlier().TargetPath = "/dev/sdb"
+		old := &s.lastVolume().Spec
+		old.VolumeMode = new(corev1.PersistentVolumeBlock)
+		old.Capacity = storage("1Gi")
+		old.PersistentVolumeSource = corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: "/dev/sdd"}}
+	}
+	expectVerdicts(t, []verdict{
+		{problem.OutsideRoots, "volume linked", all(ofDevices, linkedDevice)},
+		{problem.OutsideRoots, "volume linked", all(ofDevices, revert, oldDevice, linkedDevice)},
+		{"", "a discard", all(ofDevices, discard, oldDevice, linkedDevice)},
+	})
+
+	plan, _ := check(t, all(ofDevices, linkedDevice))
+	ofDriver := &plan.Volumes[0]
+	ofDriver.TargetPath = ""
+	ofDriver.To = "/mapped/new/dev/pod"
+	a := answers{plan: plan}
+	a.checkNewDevice(ofDriver, &api.DirectoryAnswer{Empty: true, Device: &api.Device{}})
+	expectOnly(t, a.Problems, "", "a driver's device")
+}
+
 func TestWhatTheAgentsSeeOfDevices(t *testing.T) {
 	seeing := func(change func(*sight)) func(*sight) {
 		return func(s *sight) {

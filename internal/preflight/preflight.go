@@ -17,7 +17,6 @@ import (
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/facts"
-	"volume-mover/internal/gate"
 	"volume-mover/internal/preflight/findings"
 	"volume-mover/internal/preflight/placement"
 	"volume-mover/internal/preflight/room"
@@ -197,7 +196,7 @@ func (c *checker) checkDestinationUsers() {
 	for i := range c.plan.Volumes {
 		if v := &c.plan.Volumes[i]; v.Arrives() {
 			c.RefuseAll(c.plan.users.OfDestination(v))
-			c.Refuse(gate.Unseen(c.cluster, gate.Place{Node: c.target.Name, Dir: v.TargetPath, Form: v.Form()}, nil))
+			c.Refuse(c.plan.users.UnseenAtDestination(v, nil))
 		}
 	}
 }

@@ -334,6 +334,12 @@ func TestADeviceIsNotWrittenWhileTheAgentCannotTellOrNobodyLendsIt(t *testing.T)
 	twice.offer(a.namespace+"-twice", "other", "64Mi", "")
 	a.expectRefused(`may be the device of volume .*-twice.*leads out of`, "--to-path", hidden.path)
 	kubectl(t, "delete", "pv", a.namespace+"-twice")
+	below := link
+	below.path = twice.path + "-dir/" + a.namespace + "-link"
+	link.run("ln -s /var/devices " + twice.path + "-dir")
+	below.offer(a.namespace+"-below", "other", "64Mi", "")
+	a.expectRefused(`may be the device of volume .*-below.*leads out of`, "--to-path", hidden.path)
+	kubectl(t, "delete", "pv", a.namespace+"-below")
 
 	ctl(t, a.startArgs("--to-path", hidden.path)...).Expect(0)
 	expectNoLender(t, hidden)

@@ -16,14 +16,20 @@ import (
 func newAuditedDevice(t *testing.T) (a *app, let func()) {
 	t.Helper()
 	a = newAppOf(t, onePodDevice+rawDeployment)
-	let = applyPolicy(t, a.namespace, a.ownedByMove("mover.storage", "UPDATE", "transfers/status")+`
-  validations: [{expression: "!object.?status.?source.?audit.hasValue()"}]`)
+	let = a.holdAudit()
 	a.start("--cutover", "manual")
 	a.awaitPhase(api.Ready)
 	ctl(t, "transfer", "cutover", a.namespace).Expect(0)
 	a.awaitPhase(api.Succeeded)
 	a.awaitAudit(string(problem.Auditing))
 	return a, let
+}
+
+// holdAudit keeps the agent from reporting one.
+func (a *app) holdAudit() (let func()) {
+	a.t.Helper()
+	return applyPolicy(a.t, a.namespace, a.ownedByMove("mover.storage", "UPDATE", "transfers/status")+`
+  validations: [{expression: "!object.?status.?source.?audit.hasValue()"}]`)
 }
 
 // ownedByMove is the part of a policy that matches objects of the app's move.
@@ -46,12 +52,15 @@ func testDiscardDuringAudit(t *testing.T) {
 
 func testRevertDuringAudit(t *testing.T) {
 	a, let := newAuditedDevice(t)
+	kubectl(t, "patch", "volumemove", a.namespace, "--type=merge", "-p", `{"spec": {"cleanup": true}}`)
+	a.awaitMove("the cleanup to wait", func(s api.VolumeMoveStatus) bool { return s.Step == api.StepDeleteOld })
 	back := harness.JSON[moveResult](a.revert("--detach").Expect(0)).Name
 	auditing := func(p problem.Problem) bool { return p.Reason == problem.Auditing }
 	eventually(t, "the revert to wait for the audit", func() bool {
 		move, err := mover.Moves.Get(t.Context(), back, get)
 		return err == nil && slices.ContainsFunc(move.Awaited(), auditing)
 	})
+	a.awaitMove("the cleanup to give way", func(s api.VolumeMoveStatus) bool { return s.Step == api.StepKeepOld })
 	let()
 	kubectl(t, "wait", "volumemove/"+back, "--for=jsonpath={.status.phase}=Succeeded", "--timeout=3m")
 	a.expectServed(source, target, source)
@@ -69,4 +78,26 @@ func testAuditWithoutItsPod(t *testing.T) {
 	ctl(t, "transfer", "cleanup", a.namespace, "--yes", "--ignore-audit").Expect(0)
 	a.expectServed(source, target)
 	a.expectLeftovers()
+}
+
+func testAuditWithoutItsVolume(t *testing.T) {
+	a, _ := newAuditedDevice(t)
+	kubectl(t, "delete", "pv", a.volume.Name, "--wait=false")
+	kubectl(t, "patch", "pv", a.volume.Name, "--type=merge", "-p", `{"metadata": {"finalizers": null}}`)
+	audit := a.awaitAudit(string(problem.AuditFailed)).Status.Volumes[0].Audit
+	if !strings.Contains(audit.Error, "volume "+a.volume.Name+" was deleted") {
+		t.Errorf("the audit is %+v", audit)
+	}
+	a.expectServed(source, target)
+}
+
+func testNetDuringAudit(t *testing.T) {
+	a := newHomesickApp(t, onePodDevice, rawDeployment)
+	a.holdAudit()
+	a.start("--cutover", "manual", "--start-timeout", "20s")
+	a.awaitPhase(api.Ready)
+	ctl(t, "transfer", "cutover", a.namespace, "--detach").Expect(0)
+	a.awaitAudit(string(problem.Auditing))
+	a.awaitPhase(api.Failed)
+	a.expectServed(source, source)
 }

@@ -83,6 +83,16 @@ func TestWhatShortensACutover(t *testing.T) {
 		t.Parallel()
 		testAuditWithoutItsPod(t)
 	})
+	t.Run("or if its volume is deleted", func(t *testing.T) {
+		onlyInFull(t)
+		t.Parallel()
+		testAuditWithoutItsVolume(t)
+	})
+	t.Run("and gives way to a workload that goes back", func(t *testing.T) {
+		onlyInFull(t)
+		t.Parallel()
+		testNetDuringAudit(t)
+	})
 	t.Run("an old copy that fails its audit is live data", func(t *testing.T) {
 		t.Parallel()
 		testFailedAudit(t)

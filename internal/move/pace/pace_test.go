@@ -175,6 +175,7 @@ func TestMovesTakeTurnsAtAProvisioner(t *testing.T) {
 	moves[27].Status = api.VolumeMoveStatus{Step: api.StepMeasure}
 	moves[26].Status = api.VolumeMoveStatus{Step: api.StepCopy, Reason: problem.AwaitingAgent}
 	moves[25].Status = api.VolumeMoveStatus{Step: api.StepMeasure, Since: new(metav1.NewTime(now.Add(-time.Hour)))}
+	moves[24].Status = api.VolumeMoveStatus{Step: api.StepProvision, Reason: problem.Auditing}
 	moves[29].Spec.TargetNode = "c"
 	for i := range moves {
 		queued := i >= provisionsAtOnce-3 && i < 29

@@ -26,7 +26,8 @@ func QueuedToProvision(m *api.VolumeMove, moves []api.VolumeMove, now time.Time)
 		other := &moves[i]
 		queued := other.Status.Step == api.StepLock && other.Status.Reason == problem.Queued && earlier(other, m)
 		rival := other.Name != m.Name && other.Spec.TargetNode == m.Spec.TargetNode && !other.PartnerOf(m)
-		if rival && (queued || other.Status.Step == api.StepProvision || checkingPlace(other, now)) {
+		provisioning := other.Status.Step == api.StepProvision && other.Status.Reason != problem.Auditing
+		if rival && (queued || provisioning || checkingPlace(other, now)) {
 			ahead++
 		}
 	}

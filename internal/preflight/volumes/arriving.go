@@ -155,10 +155,13 @@ func (s *selector) standIn(paired api.PairedClaim, existing *corev1.PersistentVo
 	return v
 }
 
-// classLike is the source's class, or this cluster's default if it has no class, and no volume, with that name.
+// classLike is the source's class, or this cluster's default if nothing here could give a volume of that name.
 func (s *selector) classLike(paired api.PairedClaim) string {
 	name := paired.Like.StorageClass
-	ofClass := func(pv corev1.PersistentVolume) bool { return pv.Spec.StorageClassName == name }
+	ofClass := func(pv corev1.PersistentVolume) bool {
+		offered := provisionerOf(&pv) == "" || pv.Status.Phase == corev1.VolumeAvailable
+		return pv.Spec.StorageClassName == name && offered
+	}
 	known := facts.Find(s.Classes, name) != nil || slices.ContainsFunc(s.Cluster.Volumes, ofClass)
 	if name == "" || known || !s.move.CrossesClusters() {
 		return name

@@ -54,6 +54,14 @@ func (u Users) OfDestinationByAlias(v *Volume, aliases []string) problem.List {
 	return u.refuseDestination(v, place, byAlias(u.Cluster, place, aliases))
 }
 
+// UnseenAtDestination is [gate.Unseen], for a destination that is to be written.
+func (u Users) UnseenAtDestination(v *Volume, seen *api.DirectoryAnswer) *problem.Problem {
+	if u.Move.Spec.DiscardNewWrites {
+		return nil
+	}
+	return gate.Unseen(u.Cluster, gate.Place{Node: u.Move.Spec.TargetNode, Dir: v.TargetPath, Form: v.Form()}, seen)
+}
+
 func (u Users) source(v *Volume) gate.Place {
 	return u.place(v.Volume, gate.Place{Node: u.SourceNode, Dir: v.SourcePath, Form: v.Form(), Shared: v.SourceShared})
 }
