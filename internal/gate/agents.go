@@ -114,8 +114,9 @@ func namedAlikeEverywhere(place Place) bool {
 
 func judgeDirectory(r Request, seen *api.DirectoryAnswer) []*problem.Problem {
 	node := problem.Node(r.Place.Node)
+	unseenDevice := seen != nil && seen.Error != "" && r.Place.Form == api.FormDevice
 	switch {
-	case r.Act == Leave && seen != nil: // its passes report the rest
+	case r.Act == Leave && seen != nil && !unseenDevice: // its passes report the rest
 		return []*problem.Problem{MountInside(r.Place, seen), Held(r.Place, seen)}
 	case seen == nil:
 		return []*problem.Problem{problem.New(problem.DirectoryUnreadable, node, "no agent has looked at %s", r.Place).

@@ -72,4 +72,6 @@ func TestADeviceIsNeverClaimedToLeaveItButMustHaveNoHolder(t *testing.T) {
 	}
 	held := api.DirectoryAnswer{Pin: "pin", Device: &api.Device{Holders: []string{"dm-3"}}}
 	expectOnly(t, "a holder", judge(cluster, request, sights{"a": held}), problem.DeviceBusy)
+	unseen := api.DirectoryAnswer{Error: "no pod lends it"}
+	expectOnly(t, "a look that failed", judge(cluster, request, sights{"a": unseen}), problem.DirectoryUnreadable)
 }

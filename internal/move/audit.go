@@ -17,7 +17,7 @@ import (
 )
 
 // followAudit has the old copy of a claim whose final pass was tracked audited, and journals what comes of that.
-func followAudit(ctx context.Context, v scope.Volume) error {
+func (m *move) followAudit(ctx context.Context, v scope.Volume) error {
 	if !v.Tracked {
 		return nil
 	}
@@ -40,7 +40,7 @@ func followAudit(ctx context.Context, v scope.Volume) error {
 	}
 	dir := ""
 	if wanted {
-		dir, err = reachForAudit(ctx, v)
+		dir, err = m.reachForAudit(ctx, v)
 	} else {
 		err = route.Source(v).Release(ctx)
 	}
@@ -83,7 +83,7 @@ func canAudit(ctx context.Context, v scope.Volume) (bool, error) {
 func holdsForAudit(v scope.Volume) bool { return v.AwaitsAudit() && route.Source(v).Mounted() }
 
 // reachForAudit journals what keeps it from the old copy, and waits: the workload's restart must go on regardless.
-func reachForAudit(ctx context.Context, v scope.Volume) (string, error) {
+func (m *move) reachForAudit(ctx context.Context, v scope.Volume) (string, error) {
 	source := route.Source(v)
 	dir := ""
 	err := source.CheckInTime(ctx)
@@ -95,6 +95,8 @@ func reachForAudit(ctx context.Context, v scope.Volume) (string, error) {
 		return dir, err
 	case preventsAudit(err):
 		v.Audit = &api.Audit{Error: text.Safe(err.Error())}
+	default:
+		m.log.Warn("cannot reach an old copy for its audit", "move", m.Name, "claim", v.Claim, "error", err)
 	}
 	return "", busy
 }

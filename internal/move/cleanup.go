@@ -25,7 +25,7 @@ func (m *move) cleanUp(ctx context.Context) error {
 	if !m.CleanupRequested() {
 		return m.stopCleaning(ctx, nil)
 	}
-	if err := m.Each(ctx, followAudit); err != nil {
+	if err := m.Each(ctx, m.followAudit); err != nil {
 		return err
 	}
 	others, err := m.allMoves(ctx)

@@ -70,7 +70,7 @@ func (m *move) revert(name string) *api.VolumeMove {
 
 // goBack follows that revert. If it leaves the claims on the target, the wait for the workload begins again.
 func (m *move) goBack(ctx context.Context) error {
-	if err := m.Each(ctx, followAudit); err != nil {
+	if err := m.Each(ctx, m.followAudit); err != nil {
 		return err
 	}
 	net := m.Status.Net

@@ -22,7 +22,7 @@ func (m *move) rest(ctx context.Context) error {
 	if abort := m.Status.Abort; abort != nil && len(abort.Problems) == 0 {
 		return m.adoptAbort()
 	}
-	if err := m.Each(ctx, followAudit); err != nil {
+	if err := m.Each(ctx, m.followAudit); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(m.Volumes(), holdsForAudit) {

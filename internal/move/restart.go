@@ -30,7 +30,7 @@ func (m *move) restart(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := m.Each(ctx, followAudit); err != nil {
+	if err := m.Each(ctx, m.followAudit); err != nil {
 		return err
 	}
 	back := m.noteRoll(pods)

@@ -40,8 +40,8 @@ type Staleness func(*api.Survey, api.SurveySpec) bool
 // Never takes any answer.
 func Never(*api.Survey, api.SurveySpec) bool { return false }
 
-// Old takes an answer that is fresh. One that only says what failed allows nothing, and lasts while another
-// agent waits as long: two that were asked again in turn would never be seen together.
+// Old takes an answer that is fresh. One that only says what failed has seen nothing that could change, and lasts
+// while another agent waits as long: two that were asked again in turn would never be seen together.
 func Old(survey *api.Survey, _ api.SurveySpec) bool {
 	waited := survey.Status.Waited.Duration
 	succeeded := func(answer api.DirectoryAnswer) bool { return answer.Error == "" }
