@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -52,23 +51,13 @@ func TestAProvisionerThatRepeatsItselfDoesNotEraseTheCopy(t *testing.T) {
 // denyPlaceholder has a policy refuse that of one volume, unless the request meets a condition.
 func (a *app) denyPlaceholder(pv *corev1.PersistentVolume, unless string) (lift func()) {
 	a.t.Helper()
-	lift = applyPolicy(a.t, a.namespace, strings.NewReplacer("VOLUME", pv.Name, "UNLESS", unless).Replace(`
+	return applyPolicy(a.t, a.namespace, strings.NewReplacer("VOLUME", pv.Name, "UNLESS", unless).Replace(`
   matchConstraints:
     resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [persistentvolumes]}]
   validations:
     - message: no such driver
       expression: >-
-        object.metadata.name != 'VOLUME' || !has(object.spec.csi) || object.spec.csi.driver != 'probe' && UNLESS`))
-	probe := pv.DeepCopy()
-	probe.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{
-		CSI: &corev1.CSIPersistentVolumeSource{Driver: "probe", VolumeHandle: "probe"},
-	}
-	eventually(a.t, "the policy to hold", func() bool {
-		dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
-		_, err := core.CoreV1().PersistentVolumes().Create(a.t.Context(), probe, dryRun)
-		return strings.Contains(fmt.Sprint(err), "no such driver")
-	})
-	return lift
+        object.metadata.name != 'VOLUME' || !has(object.spec.csi) || UNLESS`))
 }
 
 func TestAPlaceholderThatIsRefusedCostsNeitherDataNorDowntime(t *testing.T) {

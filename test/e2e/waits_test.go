@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,42 +10,6 @@ import (
 	"volume-mover/internal/api"
 	"volume-mover/internal/problem"
 )
-
-// denyWrites has a policy refuse the real writes, but not the dry runs, whose object has a namespace's name in it.
-func denyWrites(t *testing.T, namespace, operation, resource string) (lift func()) {
-	t.Helper()
-	replacer := strings.NewReplacer("NAME", namespace, "OPERATION", operation, "RESOURCE", resource)
-	return applyPolicy(t, namespace, replacer.Replace(`
-  matchConstraints:
-    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [OPERATION], resources: [RESOURCE]}]
-  validations:
-    - message: not today
-      expression: >-
-        request.dryRun || request.?namespace.orValue('') != 'NAME' &&
-        !dyn(request.operation == 'DELETE' ? oldObject : object)
-        .spec.?hostPath.path.orValue('').contains('_NAME_')`))
-}
-
-// applyPolicy has a ValidatingAdmissionPolicy with a spec deny requests, until it is lifted or the test ends.
-func applyPolicy(t *testing.T, name, spec string) (lift func()) {
-	t.Helper()
-	apply(t, "default", strings.NewReplacer("NAME", name, "SPEC", spec).Replace(`
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata: {name: NAME}
-spec:SPEC
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: NAME}
-spec: {policyName: NAME, validationActions: [Deny]}`))
-	lift = func() {
-		kinds := "validatingadmissionpolicy,validatingadmissionpolicybinding"
-		kubectl(t, "delete", kinds, name, "--ignore-not-found")
-	}
-	t.Cleanup(lift)
-	return lift
-}
 
 func TestARebindThatIsRefusedGivesTheWorkloadItsSourceBack(t *testing.T) {
 	onlyInFull(t)
