@@ -145,7 +145,7 @@ func (m *move) journalFence(number int64, plan preflight.Plan) {
 		Number:    number,
 		StartedAt: metav1.NowMicro(),
 		Expected:  &metav1.Duration{Duration: pace.ExpectedDowntime(m.VolumeMove).Round(time.Millisecond)},
-		Pods:      m.way.replaced(plan.Pods),
+		Pods:      max(m.way.replaced(plan.Pods), countReplaced(plan.Awaiting)),
 	}
 	countWorkload(m.Status.Fence, plan.Replacements)
 	m.Status.Timeline = nil

@@ -129,7 +129,6 @@ func (r receiver) joinCutover(ctx context.Context) error {
 	}
 	r.journalFence(talk.Heard.Fence, plan)
 	r.Status.Fence.Idle = len(scheduled(held)) == 0
-	r.Status.Fence.Pods = max(r.Status.Fence.Pods, countReplaced(plan.Awaiting))
 	return nil
 }
 
