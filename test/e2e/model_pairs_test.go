@@ -99,7 +99,7 @@ func (w *wanderer) command(in place, args ...string) action {
 
 func (w *wanderer) launch(verb string, random *rand.Rand, flags ...string) action {
 	w.named++
-	node := oneOf(random, home.nodes)
+	node := oneOf(random, []string{source, target}) // the third is kept free of old copies
 	if w.there.site != home {
 		node = reachable
 	}
