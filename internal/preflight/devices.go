@@ -7,6 +7,13 @@ import (
 	"volume-mover/internal/text"
 )
 
+func (c *checker) warnOfUnseenDevice(v *Volume) {
+	if v.TargetPath != "" {
+		c.Warn("%s is looked at only once the move has begun, so no plan says what is on it",
+			gate.Place{Node: c.target.Name, Dir: v.TargetPath})
+	}
+}
+
 // checkSourceDevice is checkData, for a block claim.
 func (a *answers) checkSourceDevice(v *Volume) {
 	node := a.plan.Source.Node

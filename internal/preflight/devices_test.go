@@ -52,7 +52,7 @@ func linkedDevice(s *scene) {
 	s.lastVolume().Spec.VolumeMode = new(corev1.PersistentVolumeBlock)
 }
 
-func TestALinkThatCannotBeFollowedStopsOnlyAWriteToALocalDevice(t *testing.T) {
+func TestALinkThatCannotBeFollowedStopsOnlyAWriteToADeviceThatWasThereBefore(t *testing.T) {
 	oldDevice := func(s *scene) {
 		s.earlier().TargetPath = "/dev/sdb"
 		old := &s.lastVolume().Spec
@@ -66,13 +66,30 @@ func TestALinkThatCannotBeFollowedStopsOnlyAWriteToALocalDevice(t *testing.T) {
 		{"", "a discard", all(ofDevices, discard, oldDevice, linkedDevice)},
 	})
 
-	plan, _ := check(t, all(ofDevices, linkedDevice))
-	ofDriver := &plan.Volumes[0]
-	ofDriver.TargetPath = ""
-	ofDriver.To = "/mapped/new/dev/pod"
-	a := answers{plan: plan}
-	a.checkNewDevice(ofDriver, &api.DirectoryAnswer{Empty: true, Device: &api.Device{}})
-	expectOnly(t, a.Problems, "", "a driver's device")
+	for origin, reason := range map[api.Origin]problem.Reason{
+		api.OriginProvisioner: "",
+		api.OriginReadyMade:   problem.OutsideRoots,
+		api.OriginOldCopy:     problem.OutsideRoots,
+	} {
+		t.Run("a driver's device: "+string(origin), func(t *testing.T) {
+			plan, _ := check(t, all(ofDevices, linkedDevice))
+			ofDriver := &plan.Volumes[0]
+			ofDriver.Origin = origin
+			ofDriver.TargetPath = ""
+			ofDriver.To = "/mapped/new/dev/pod"
+			a := answers{plan: plan}
+			a.checkNewDevice(ofDriver, &api.DirectoryAnswer{Empty: true, Device: &api.Device{}})
+			expectOnly(t, a.Problems, reason, "volume linked")
+		})
+	}
+}
+
+func TestAPlanSaysWhichDeviceItCannotLookAt(t *testing.T) {
+	plan, _ := check(t, all(ofDevices, toPath("/dev/sdd")))
+	expectWarning(t, plan.Warnings, `"/dev/sdd" on b is looked at only once the move has begun`)
+	if plan, _ := check(t, ofDevices); len(plan.Warnings) > 0 {
+		t.Errorf("a volume's device is warned of: %q", plan.Warnings)
+	}
 }
 
 func TestWhatTheAgentsSeeOfDevices(t *testing.T) {

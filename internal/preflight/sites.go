@@ -64,8 +64,12 @@ func (c *checker) newPlace(agent *api.MoverAgent, v *Volume) string {
 	class := facts.Find(c.cluster.Classes, v.StorageClass)
 	ofDriver := class != nil && facts.Find(c.cluster.Drivers, class.Provisioner) != nil
 	if v.TargetPath != "" || v.TargetMount != "" || ofDriver || v.Block {
+		if !c.reaches(agent, v.Form(), v.TargetPath) {
+			return ""
+		}
 		// Only a volume's device is lent to an agent, and the move has yet to make this one's volume.
-		if !c.reaches(agent, v.Form(), v.TargetPath) || v.Block && v.NewVolume == "" {
+		if v.Block && v.NewVolume == "" {
+			c.warnOfUnseenDevice(v)
 			return ""
 		}
 		return v.TargetPath

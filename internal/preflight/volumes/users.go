@@ -55,11 +55,16 @@ func (u Users) OfDestinationByAlias(v *Volume, aliases []string) problem.List {
 }
 
 // UnseenAtDestination is [gate.Unseen], for a destination that is to be written.
+// A device that a driver has made for the move is no other volume's.
 func (u Users) UnseenAtDestination(v *Volume, seen *api.DirectoryAnswer) *problem.Problem {
 	if u.Move.Spec.DiscardNewWrites {
 		return nil
 	}
-	return gate.Unseen(u.Cluster, gate.Place{Node: u.Move.Spec.TargetNode, Dir: v.TargetPath, Form: v.Form()}, seen)
+	place := gate.Place{Node: u.Move.Spec.TargetNode, Dir: v.TargetPath, Form: v.Form()}
+	if place.Dir == "" && !v.Provisions() {
+		place.Dir = v.To
+	}
+	return gate.Unseen(u.Cluster, place, seen)
 }
 
 func (u Users) source(v *Volume) gate.Place {
