@@ -17,6 +17,8 @@ type machines interface {
 	ControlPlane() string
 	// SharedDirectory is the path at which every node has one and the same directory.
 	SharedDirectory() string
+	// KubeletLog is a command that prints the log of a node's kubelet.
+	KubeletLog() string
 	// Exec runs a command on a node, and returns its output.
 	Exec(node string, command ...string) (string, error)
 	// Load gives an image archive to every node.
@@ -37,6 +39,7 @@ func (testbed) Nodes() [3]string     { return [3]string{"node-1", "node-2", "nod
 func (testbed) ControlPlane() string { return "control" }
 
 func (testbed) SharedDirectory() string { return "/var/shared" }
+func (testbed) KubeletLog() string      { return "cat /var/log/kubelet.log" }
 
 func (b testbed) Exec(node string, command ...string) (string, error) {
 	return b.run(append([]string{"exec", node}, command...)...)

@@ -91,6 +91,14 @@ func TestAWorkloadThatCannotStartGoesBack(t *testing.T) {
 	})
 }
 
+// awaitKubeletHasVolume waits until a fence would come too late for a pod that has not started. A kubelet
+// that is at first refused the claim asks again only after ten seconds, and no object shows that.
+func (a *app) awaitKubeletHasVolume(node string) {
+	a.t.Helper()
+	count := hosts.KubeletLog() + " | grep -c 'started for volume.*" + a.volume.Name + "' || true"
+	eventually(a.t, "the kubelet to have the volume", func() bool { return onNode(a.t, node, count) != "0" })
+}
+
 func TestAPodThatStartsAsTheNetFallsKeepsItsWrites(t *testing.T) {
 	c := newOwnController(t, nil)
 	expectOnTarget := func(a *app, history ...string) {
@@ -107,6 +115,7 @@ func TestAPodThatStartsAsTheNetFallsKeepsItsWrites(t *testing.T) {
 	}
 	holdRevertAt := func(a *app, step api.Step) (release func()) {
 		create := c.startAndHoldAt(a, api.StepGoBack, "--start-timeout", "5s")
+		a.awaitKubeletHasVolume(target)
 		return c.holdMoveAt(a.t, a.awaitPhase(api.CuttingOver).Status.Net.Move, step, create)
 	}
 
