@@ -102,16 +102,17 @@ func (r Rebinder) Fenced(ctx context.Context, b Binding, number int64) (bool, er
 // nothing more to wait for: the claim is Bound, or is gone.
 //
 // Nothing protects a parked volume from deletion. One that is missing is made
-// again from before, which is the volume as it was ahead of Lock.
+// again from before, which is the volume as it was ahead of Lock. One that has been
+// made again from its manifest, and that no claim has, is given to the claim.
 func (r Rebinder) Unfence(ctx context.Context, b Binding, before *corev1.PersistentVolume) (bool, error) {
 	pv, err := r.volume(ctx, b.Volume)
 	if err != nil {
 		return false, err
 	}
-	if pv == nil {
-		return r.restore(ctx, b, before)
-	}
 	held, ours := r.holds(pv)
+	if pv == nil || !ours && before != nil && pv.UID != b.VolumeUID && reapplied(b, pv, before) {
+		return r.restore(ctx, b, pv, before)
+	}
 	if !ours {
 		return true, nil
 	}
@@ -136,7 +137,8 @@ func (r Rebinder) Unfence(ctx context.Context, b Binding, before *corev1.Persist
 	return bound, err
 }
 
-func (r Rebinder) restore(ctx context.Context, b Binding, before *corev1.PersistentVolume) (done bool, err error) {
+// restore takes a volume that was reapplied, or nil.
+func (r Rebinder) restore(ctx context.Context, b Binding, pv, before *corev1.PersistentVolume) (done bool, err error) {
 	_, err = r.claim(ctx, b)
 	if errors.Is(err, ErrClaimGone) {
 		return true, nil
@@ -144,7 +146,10 @@ func (r Rebinder) restore(ctx context.Context, b Binding, before *corev1.Persist
 	if err != nil {
 		return false, err
 	}
-	pv := &corev1.PersistentVolume{
+	if pv != nil {
+		return false, r.restoreReapplied(ctx, pv, before)
+	}
+	pv = &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:        b.Volume,
 			Labels:      before.Labels,

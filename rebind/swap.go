@@ -26,7 +26,9 @@ type Swap struct {
 
 // Swap replaces a fenced volume by one of the same name that has the new
 // volume's storage, and reports whether the claim is Bound to it. The claim is
-// never deleted, so it keeps its UID, its metadata and its owners.
+// never deleted, so it keeps its UID, its metadata and its owners. If the old
+// volume's manifest is applied again in between, that volume is replaced as well,
+// unless a claim has been bound to it.
 func (r Rebinder) Swap(ctx context.Context, b Binding, swap Swap) (bool, error) {
 	pvc, err := r.claim(ctx, b)
 	if err != nil {
@@ -45,12 +47,24 @@ func (r Rebinder) Swap(ctx context.Context, b Binding, swap Swap) (bool, error) 
 		if err != nil {
 			return false, err
 		}
-	case pv.UID == b.VolumeUID:
+	case pv.UID == b.VolumeUID || r.Keeps(pv):
 		return false, r.retire(ctx, pv, swap)
-	case pv.Annotations[swapAnnotation] != string(r.OwnerUID) || !pointsAt(pv, b):
-		return false, fmt.Errorf("%w: %s was recreated, perhaps from Git or a chart", ErrVolumeChanged, pv.Name)
+	case !r.Swapped(b, pv) || !pointsAt(pv, b):
+		return false, r.displace(ctx, b, pv, swap)
 	}
 	return r.awaitPhase(ctx, b, pv, corev1.ClaimBound)
+}
+
+// displace deals with a volume that has taken the name, between the deletion of the original and its successor.
+func (r Rebinder) displace(ctx context.Context, b Binding, pv *corev1.PersistentVolume, swap Swap) error {
+	old, err := r.volume(ctx, swap.OldVolume)
+	if err != nil {
+		return err
+	}
+	if !r.Keeps(old) || !reapplied(b, pv, old) {
+		return fmt.Errorf("%w: %s was recreated, perhaps from Git or a chart", ErrVolumeChanged, pv.Name)
+	}
+	return r.parkReapplied(ctx, b, pv, old)
 }
 
 // retire frees the volume's name, once a copy of the object keeps track of its data.

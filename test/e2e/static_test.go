@@ -17,9 +17,14 @@ import (
 func newStaticApp(t *testing.T, kind, node, class, claim, manifest string) *app {
 	t.Helper()
 	namespace := newNamespace(t)
-	volume := staticVolume(t, namespace, kind, node, staticRoot+"/"+namespace,
+	return deploy(t, namespace, claim, reservedVolume(t, kind, node, namespace, class, claim)+manifest)
+}
+
+// reservedVolume is a static volume for a claim, with the name of its namespace.
+func reservedVolume(t *testing.T, kind, node, namespace, class, claim string) string {
+	t.Helper()
+	return staticVolume(t, namespace, kind, node, staticRoot+"/"+namespace,
 		"storageClassName: '"+class+"', claimRef: {namespace: "+namespace+", name: "+claim+"}")
-	return deploy(t, namespace, claim, volume+manifest)
 }
 
 func oneOfASet(class string) string {
