@@ -102,21 +102,21 @@ func (r Rebinder) Fenced(ctx context.Context, b Binding, number int64) (bool, er
 // nothing more to wait for: the claim is Bound, or is gone.
 //
 // Nothing protects a parked volume from deletion. One that is missing is made
-// again from before, which is the volume as it was ahead of Lock. One that has been
-// made again from its manifest, and that no claim has, is given to the claim.
+// again from before, which is the volume as it was ahead of Lock. So is one that
+// someone else has made again, unless a claim has it or another waits for it.
 func (r Rebinder) Unfence(ctx context.Context, b Binding, before *corev1.PersistentVolume) (bool, error) {
 	pv, err := r.volume(ctx, b.Volume)
 	if err != nil {
 		return false, err
 	}
-	held, ours := r.holds(pv)
-	if pv == nil || !ours && before != nil && pv.UID != b.VolumeUID && reapplied(b, pv, before) {
+	if pv == nil || r.reapplied(b, pv) {
 		return r.restore(ctx, b, pv, before)
 	}
+	held, ours := r.holds(pv)
 	if !ours {
 		return true, nil
 	}
-	if r.isParked(pv) {
+	if r.isParked(pv) || namesOnly(pv, b) {
 		if pv.DeletionTimestamp != nil && slices.Equal(pv.Finalizers, []string{protectionFinalizer}) {
 			return false, nil // it is about to go
 		}
@@ -147,7 +147,7 @@ func (r Rebinder) restore(ctx context.Context, b Binding, pv, before *corev1.Per
 		return false, err
 	}
 	if pv != nil {
-		return false, r.restoreReapplied(ctx, pv, before)
+		return false, r.removeReapplied(ctx, b, pv)
 	}
 	pv = &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{

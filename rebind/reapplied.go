@@ -4,38 +4,43 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// reapplied reports whether pv is what a tool such as Flux makes when it finds the original missing: the same
-// storage, which no claim has had yet. If it names the claim, it lacks the UID, and the claim stays Lost.
-func reapplied(b Binding, pv, original *corev1.PersistentVolume) bool {
+// namesOnly reports whether a volume names the claim as a manifest does, without
+// its UID. Kubernetes does not bind a claim that is Lost to such a volume.
+func namesOnly(pv *corev1.PersistentVolume, b Binding) bool {
 	ref := pv.Spec.ClaimRef
-	waiting := ref == nil || ref.UID == "" && ref.Namespace == b.Namespace && ref.Name == b.Claim
-	sameSource := equality.Semantic.DeepEqual(pv.Spec.PersistentVolumeSource, original.Spec.PersistentVolumeSource)
-	sameNodes := pv.Spec.NodeAffinity == nil ||
-		equality.Semantic.DeepEqual(pv.Spec.NodeAffinity, original.Spec.NodeAffinity)
-	return waiting && sameSource && sameNodes && pv.DeletionTimestamp == nil
+	return ref != nil && ref.UID == "" && ref.Namespace == b.Namespace && ref.Name == b.Claim
 }
 
-// parkReapplied puts such a volume behind the fence, with the lock and the other annotations of the parked
-// original, and so in its place. The write fails if the claim has been bound to it meanwhile.
-func (r Rebinder) parkReapplied(ctx context.Context, b Binding, pv, parked *corev1.PersistentVolume) error {
-	pv.Annotations = merged(pv.Annotations, parked.Annotations)
-	pv.Spec.NodeAffinity = parked.Spec.NodeAffinity
-	pv.Spec.ClaimRef = r.parkingRef(b)
-	pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain
-	_, err := r.update(ctx, pv)
-	return err
+// reapplied reports whether a volume is what a tool such as Flux makes when it finds the binding's volume missing:
+// one that no claim has had, and that waits for no other. After an earlier move, it names storage that is out of date.
+func (r Rebinder) reapplied(b Binding, pv *corev1.PersistentVolume) bool {
+	if _, locked := readLock(pv); locked || pv.UID == b.VolumeUID {
+		return false
+	}
+	return pv.Spec.ClaimRef == nil || namesOnly(pv, b) || r.isParked(pv)
 }
 
-// restoreReapplied locks such a volume, and gives it to the claim.
-func (r Rebinder) restoreReapplied(ctx context.Context, pv, before *corev1.PersistentVolume) error {
-	pv.Spec.NodeAffinity = before.Spec.NodeAffinity
-	pv.Spec.ClaimRef = before.Spec.ClaimRef
-	if err := r.setLock(pv); err != nil {
+// removeReapplied frees the name, and erases nothing. The volume is parked
+// first, so that no claim is bound to it while its finalizer holds it.
+func (r Rebinder) removeReapplied(ctx context.Context, b Binding, pv *corev1.PersistentVolume) error {
+	if !r.isParked(pv) || pv.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain {
+		pv.Spec.ClaimRef = r.parkingRef(b)
+		pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain
+		_, err := r.update(ctx, pv)
 		return err
 	}
-	_, err := r.update(ctx, pv)
-	return err
+	return r.remove(ctx, pv)
+}
+
+// remove fails if the volume has changed since it was read.
+func (r Rebinder) remove(ctx context.Context, pv *corev1.PersistentVolume) error {
+	if pv.DeletionTimestamp != nil {
+		return nil
+	}
+	return r.Client.PersistentVolumes().Delete(ctx, pv.Name, metav1.DeleteOptions{
+		Preconditions: &metav1.Preconditions{UID: &pv.UID, ResourceVersion: &pv.ResourceVersion},
+	})
 }

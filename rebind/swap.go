@@ -26,9 +26,8 @@ type Swap struct {
 
 // Swap replaces a fenced volume by one of the same name that has the new
 // volume's storage, and reports whether the claim is Bound to it. The claim is
-// never deleted, so it keeps its UID, its metadata and its owners. If the old
-// volume's manifest is applied again in between, that volume is replaced as well,
-// unless a claim has been bound to it.
+// never deleted, so it keeps its UID, its metadata and its owners. A volume that is made
+// under that name in between is replaced too, unless a claim has it or another waits for it.
 func (r Rebinder) Swap(ctx context.Context, b Binding, swap Swap) (bool, error) {
 	pvc, err := r.claim(ctx, b)
 	if err != nil {
@@ -47,24 +46,14 @@ func (r Rebinder) Swap(ctx context.Context, b Binding, swap Swap) (bool, error) 
 		if err != nil {
 			return false, err
 		}
-	case pv.UID == b.VolumeUID || r.Keeps(pv):
+	case pv.UID == b.VolumeUID:
 		return false, r.retire(ctx, pv, swap)
+	case r.reapplied(b, pv):
+		return false, r.removeReapplied(ctx, b, pv)
 	case !r.Swapped(b, pv) || !pointsAt(pv, b):
-		return false, r.displace(ctx, b, pv, swap)
+		return false, fmt.Errorf("%w: %s was recreated, perhaps from Git or a chart", ErrVolumeChanged, pv.Name)
 	}
 	return r.awaitPhase(ctx, b, pv, corev1.ClaimBound)
-}
-
-// displace deals with a volume that has taken the name, between the deletion of the original and its successor.
-func (r Rebinder) displace(ctx context.Context, b Binding, pv *corev1.PersistentVolume, swap Swap) error {
-	old, err := r.volume(ctx, swap.OldVolume)
-	if err != nil {
-		return err
-	}
-	if !r.Keeps(old) || !reapplied(b, pv, old) {
-		return fmt.Errorf("%w: %s was recreated, perhaps from Git or a chart", ErrVolumeChanged, pv.Name)
-	}
-	return r.parkReapplied(ctx, b, pv, old)
 }
 
 // retire frees the volume's name, once a copy of the object keeps track of its data.
@@ -92,12 +81,7 @@ func (r Rebinder) retire(ctx context.Context, pv *corev1.PersistentVolume, swap 
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
-	if pv.DeletionTimestamp != nil {
-		return nil
-	}
-	return r.Client.PersistentVolumes().Delete(ctx, pv.Name, metav1.DeleteOptions{
-		Preconditions: &metav1.Preconditions{UID: &pv.UID, ResourceVersion: &pv.ResourceVersion},
-	})
+	return r.remove(ctx, pv)
 }
 
 func (r Rebinder) createSuccessor(ctx context.Context, b Binding, swap Swap) (*corev1.PersistentVolume, error) {

@@ -4,10 +4,10 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"volume-mover/internal/facts"
 	"volume-mover/internal/move/destination"
 	"volume-mover/internal/move/scope"
 	"volume-mover/internal/problem"
@@ -65,8 +65,17 @@ func (s swapping) tidy(ctx context.Context) error { return destination.Forget(ct
 // undo removes the parked copy of the volume, if the source is known by its own name after all.
 func (s swapping) undo(ctx context.Context) error {
 	pv, err := s.v.Move.API.Volume(ctx, s.v.Volume)
-	if pv == nil || err != nil || pv.DeletionTimestamp != nil || facts.Directory(pv) != s.v.SourcePath {
+	if pv == nil || err != nil || pv.DeletionTimestamp != nil {
+		return err
+	}
+	parked, err := s.v.Move.API.Volume(ctx, s.v.OldVolume)
+	if parked == nil || err != nil || !sameStorage(pv, parked) {
 		return err
 	}
 	return s.v.Move.Forget(ctx, s.v.OldVolume)
+}
+
+func sameStorage(a, b *corev1.PersistentVolume) bool {
+	return equality.Semantic.DeepEqual(a.Spec.PersistentVolumeSource, b.Spec.PersistentVolumeSource) &&
+		equality.Semantic.DeepEqual(a.Spec.NodeAffinity, b.Spec.NodeAffinity)
 }

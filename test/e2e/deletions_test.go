@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"volume-mover/internal/api"
@@ -102,40 +101,7 @@ func TestDeletionsDuringACutover(t *testing.T) {
 		a.expectServed(source, source)
 	})
 
-	// The manifest names the claim but not its UID, so Kubernetes would leave the claim Lost.
-	applyAgain := func(a *app) {
-		kubectl(a.t, "wait", "--for=delete", "pv", a.volume.Name)
-		apply(a.t, a.namespace, reservedVolume(a.t, "local", source, a.namespace, "", "data"))
-	}
-
-	t.Run("a volume that is applied again in its swap is replaced", func(t *testing.T) {
-		t.Parallel()
-		a := newStaticApp(t, "local", source, "", "data", claimOf("", "data")+deployment)
-		release := gates.startAndHoldInSwap(a, a.volume.Name)
-		applyAgain(a)
-		release()
-		move := a.awaitMove("the end", func(s api.VolumeMoveStatus) bool { return s.Phase.Ended() })
-		if move.Status.Phase != api.Succeeded {
-			t.Fatalf("the move is %s: %s", move.Status.Phase, move.Status.Message)
-		}
-		a.expectServed(source, target)
-		a.cleanUp()
-		a.expectServed(source, target)
-	})
-
-	t.Run("a volume that is deleted and applied again gets its claim back", func(t *testing.T) {
-		t.Parallel()
-		a := newStaticApp(t, "local", source, "", "data", claimOf("", "data")+deployment)
-		release := c.startAndHoldAt(a, api.StepFinalPass)
-		kubectl(t, "delete", "pv", a.volume.Name)
-		applyAgain(a)
-		release()
-		a.awaitPhase(api.Failed)
-		if claim, _ := a.binding(); claim.Status.Phase != corev1.ClaimBound {
-			t.Fatalf("the claim is %s", claim.Status.Phase)
-		}
-		a.expectServed(source, source)
-	})
+	testManifestsAppliedAgain(t, c, gates)
 }
 
 // drawnTo is the deployment with a preference, and no more, for a node.

@@ -1,0 +1,78 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"volume-mover/internal/api"
+)
+
+// testManifestsAppliedAgain does during a cutover what Git or a chart would. The manifest of
+// each volume names the claim but not its UID, so Kubernetes alone would leave the claim Lost.
+func testManifestsAppliedAgain(t *testing.T, c *ownController, gates *swapGates) {
+	run := func(name string, test func(a *app)) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(newStaticApp(t, "local", source, "", "data", claimOf("", "data")+deployment))
+		})
+	}
+	// After an earlier move, the manifest has the same path on another node.
+	manifest := func(a *app, node string) string { return reservedVolume(a.t, "local", node, a.namespace, "", "data") }
+	makeAgain := func(a *app, manifest string) {
+		kubectl(a.t, "wait", "--for=delete", "pv", a.volume.Name)
+		apply(a.t, a.namespace, manifest)
+	}
+	expectEnd := func(a *app, phase api.Phase) {
+		move := a.awaitMove("the end", func(s api.VolumeMoveStatus) bool { return s.Phase.Ended() })
+		if move.Status.Phase != phase {
+			a.t.Fatalf("the move is %s: %s", move.Status.Phase, move.Status.Message)
+		}
+	}
+	expectBackOnSource := func(a *app) {
+		if claim, _ := a.binding(); claim.Status.Phase != corev1.ClaimBound {
+			a.t.Fatalf("the claim is %s", claim.Status.Phase)
+		}
+		a.expectServed(source, source)
+	}
+
+	run("a volume that is made again in its swap is replaced", func(a *app) {
+		release := gates.startAndHoldInSwap(a, a.volume.Name)
+		makeAgain(a, manifest(a, hosts.Nodes()[2]))
+		release()
+		expectEnd(a, api.Succeeded)
+		a.expectServed(source, target)
+		a.cleanUp()
+		a.expectServed(source, target)
+	})
+
+	run("one that is made again for another claim is left, and so is the source's", func(a *app) {
+		release := gates.startAndHoldInSwap(a, a.volume.Name)
+		makeAgain(a, strings.Replace(manifest(a, hosts.Nodes()[2]), "name: data", "name: other", 1))
+		release()
+		expectEnd(a, api.Failed)
+		old := a.awaitPhase(api.Failed).Status.Volumes[0].OldVolume
+		kubectl(a.t, "get", "pv", a.volume.Name, old)
+		kubectl(a.t, "delete", "pv", old)
+	})
+
+	run("one that is deleted and made again gives way to the source", func(a *app) {
+		release := c.startAndHoldAt(a, api.StepFinalPass)
+		kubectl(a.t, "delete", "pv", a.volume.Name)
+		makeAgain(a, manifest(a, hosts.Nodes()[2]))
+		release()
+		expectEnd(a, api.Failed)
+		expectBackOnSource(a)
+	})
+
+	run("one that is applied over its fence gets its claim back", func(a *app) {
+		release := c.startAndHoldAt(a, api.StepRebind)
+		apply(a.t, a.namespace, manifest(a, source))
+		release()
+		expectEnd(a, api.Failed)
+		expectBackOnSource(a)
+	})
+}
