@@ -116,11 +116,18 @@ func (r Rebinder) Unfence(ctx context.Context, b Binding, before *corev1.Persist
 	if !ours {
 		return true, nil
 	}
-	if r.isParked(pv) || namesOnly(pv, b) {
+	appliedOver := namesOnly(pv, b)
+	if appliedOver { // it may be waiting for a later claim of that name, or have one
+		if gone, err := r.claimIsGone(ctx, b); gone || err != nil {
+			return gone, err
+		}
+	}
+	if r.isParked(pv) || appliedOver {
 		if pv.DeletionTimestamp != nil && slices.Equal(pv.Finalizers, []string{protectionFinalizer}) {
 			return false, nil // it is about to go
 		}
 		pv.Spec.ClaimRef = &held.ClaimRef
+		pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain
 		delete(pv.Annotations, fenceAnnotation)
 		pv, err = r.update(ctx, pv)
 		if err != nil {
@@ -139,12 +146,8 @@ func (r Rebinder) Unfence(ctx context.Context, b Binding, before *corev1.Persist
 
 // restore takes a volume that was reapplied, or nil.
 func (r Rebinder) restore(ctx context.Context, b Binding, pv, before *corev1.PersistentVolume) (done bool, err error) {
-	_, err = r.claim(ctx, b)
-	if errors.Is(err, ErrClaimGone) {
-		return true, nil
-	}
-	if err != nil {
-		return false, err
+	if gone, err := r.claimIsGone(ctx, b); gone || err != nil {
+		return gone, err
 	}
 	if pv != nil {
 		return false, r.removeReapplied(ctx, b, pv)
@@ -161,5 +164,13 @@ func (r Rebinder) restore(ctx context.Context, b Binding, pv, before *corev1.Per
 		return false, err
 	}
 	_, err = r.Client.PersistentVolumes().Create(ctx, pv, metav1.CreateOptions{})
+	return false, err
+}
+
+func (r Rebinder) claimIsGone(ctx context.Context, b Binding) (bool, error) {
+	_, err := r.claim(ctx, b)
+	if errors.Is(err, ErrClaimGone) {
+		return true, nil
+	}
 	return false, err
 }

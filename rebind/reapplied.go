@@ -7,11 +7,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// namesOnly reports whether a volume names the claim as a manifest does, without
-// its UID. Kubernetes does not bind a claim that is Lost to such a volume.
+// namesOnly reports whether a volume names the claim as a manifest does, without its UID: it has none, or still
+// that of the parking claim. Kubernetes does not bind a claim that is Lost to such a volume.
 func namesOnly(pv *corev1.PersistentVolume, b Binding) bool {
 	ref := pv.Spec.ClaimRef
-	return ref != nil && ref.UID == "" && ref.Namespace == b.Namespace && ref.Name == b.Claim
+	return ref != nil && ref.UID != b.ClaimUID && ref.Namespace == b.Namespace && ref.Name == b.Claim
 }
 
 // reapplied reports whether a volume is what a tool such as Flux makes when it finds the binding's volume missing:
@@ -20,7 +20,8 @@ func (r Rebinder) reapplied(b Binding, pv *corev1.PersistentVolume) bool {
 	if _, locked := readLock(pv); locked || pv.UID == b.VolumeUID {
 		return false
 	}
-	return pv.Spec.ClaimRef == nil || namesOnly(pv, b) || r.isParked(pv)
+	ref := pv.Spec.ClaimRef
+	return ref == nil || ref.UID == "" && namesOnly(pv, b) || r.isParked(pv)
 }
 
 // removeReapplied frees the name, and erases nothing. The volume is parked

@@ -13,6 +13,8 @@ func TestOnlyAVolumeThatNobodyHasOrWaitsForIsTakenAsReapplied(t *testing.T) {
 	other := Rebinder{OwnerUID: "other", ParkingNamespace: "parking"}
 	bound := Reservation("app", "data")
 	bound.UID = b.ClaimUID
+	toSuccessor := Reservation("app", "data")
+	toSuccessor.UID = "a later claim"
 	fresh := metav1.ObjectMeta{UID: "fresh"}
 	locked := metav1.ObjectMeta{UID: "fresh", Annotations: map[string]string{lockAnnotation: "{}"}}
 
@@ -25,6 +27,7 @@ func TestOnlyAVolumeThatNobodyHasOrWaitsForIsTakenAsReapplied(t *testing.T) {
 		"for the claim":           {fresh, Reservation("app", "data"), true},
 		"on its way out":          {fresh, r.parkingRef(b), true},
 		"bound":                   {fresh, bound, false},
+		"bound to a later claim":  {fresh, toSuccessor, false},
 		"for another claim":       {fresh, Reservation("app", "wal"), false},
 		"for another namespace":   {fresh, Reservation("staging", "data"), false},
 		"parked by another owner": {fresh, other.parkingRef(b), false},

@@ -43,15 +43,19 @@ func (s swapping) run(ctx context.Context) error {
 	if bound || err != nil {
 		return err
 	}
-	pv, err := m.API.Volume(ctx, v.Volume)
+	return awaitBinding(ctx, v, "the copy")
+}
+
+// awaitBinding is the wait of a claim for the volume of its old name, or for what keeps that name from being free.
+func awaitBinding(ctx context.Context, v scope.Volume, to string) error {
+	pv, err := v.Move.API.Volume(ctx, v.Volume)
 	if err != nil {
 		return err
 	}
 	if pv != nil && heldUp(pv) {
 		return awaitFinalizers(problem.Volume(pv.Name), "volume", pv)
 	}
-	return problem.New(problem.AwaitingBinding, v.Object(),
-		"waiting for claim %s to be bound to the copy", v.Claim).Wait()
+	return problem.New(problem.AwaitingBinding, v.Object(), "waiting for claim %s to be bound to %s", v.Claim, to).Wait()
 }
 
 func (s swapping) done(ctx context.Context) (bool, error) {

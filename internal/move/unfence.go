@@ -105,6 +105,5 @@ func liftFence(ctx context.Context, v scope.Volume) error {
 	if bound || err != nil {
 		return err
 	}
-	return problem.New(problem.AwaitingBinding, v.Object(),
-		"waiting for claim %s to be bound to its source again", v.Claim).Wait()
+	return awaitBinding(ctx, v, "its source again")
 }

@@ -62,8 +62,19 @@ func testManifestsAppliedAgain(t *testing.T, c *ownController, gates *swapGates)
 	run("one that is deleted and made again gives way to the source", func(a *app) {
 		release := c.startAndHoldAt(a, api.StepFinalPass)
 		kubectl(a.t, "delete", "pv", a.volume.Name)
-		makeAgain(a, manifest(a, hosts.Nodes()[2]))
+		makeAgain(a, strings.NewReplacer(
+			"metadata: {", "metadata: {finalizers: [example.com/hold], ",
+			"spec: {", "spec: {persistentVolumeReclaimPolicy: Delete, ",
+		).Replace(manifest(a, hosts.Nodes()[2])))
 		release()
+		a.awaitMove("the finalizer to be named", func(s api.VolumeMoveStatus) bool {
+			return strings.Contains(s.Message, "example.com/hold")
+		})
+		const policyAndClaim = "jsonpath={.spec.persistentVolumeReclaimPolicy} {.spec.claimRef.namespace}"
+		if got := kubectl(a.t, "get", "pv", a.volume.Name, "-o", policyAndClaim); got != "Retain "+api.Namespace {
+			a.t.Errorf("the volume that is being deleted has the policy and the namespace %q", got)
+		}
+		kubectl(a.t, "patch", "pv", a.volume.Name, "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
 		expectEnd(a, api.Failed)
 		expectBackOnSource(a)
 	})
@@ -71,6 +82,16 @@ func testManifestsAppliedAgain(t *testing.T, c *ownController, gates *swapGates)
 	run("one that is applied over its fence gets its claim back", func(a *app) {
 		release := c.startAndHoldAt(a, api.StepRebind)
 		apply(a.t, a.namespace, manifest(a, source))
+		release()
+		expectEnd(a, api.Failed)
+		expectBackOnSource(a)
+	})
+
+	// An apply leaves the UID of a parking claim in place, and that claim may go before the binder has mended it.
+	run("so does one that keeps another claim's UID", func(a *app) {
+		release := c.startAndHoldAt(a, api.StepRebind)
+		kubectl(a.t, "patch", "pv", a.volume.Name, "--type=merge", "-p",
+			`{"spec":{"claimRef":{"namespace":"`+a.namespace+`","name":"data","uid":"of-a-parking-claim"}}}`)
 		release()
 		expectEnd(a, api.Failed)
 		expectBackOnSource(a)
