@@ -55,7 +55,8 @@ func awaitBinding(ctx context.Context, v scope.Volume, to string) error {
 	if pv != nil && heldUp(pv) {
 		return awaitFinalizers(problem.Volume(pv.Name), "volume", pv)
 	}
-	return problem.New(problem.AwaitingBinding, v.Object(), "waiting for claim %s to be bound to %s", v.Claim, to).Wait()
+	return problem.New(problem.AwaitingBinding, v.Object(),
+		"waiting for claim %s to be bound to %s", v.Claim, to).Wait()
 }
 
 func (s swapping) done(ctx context.Context) (bool, error) {
