@@ -112,6 +112,9 @@ func (r Rebinder) Unfence(ctx context.Context, b Binding, before *corev1.Persist
 	if pv == nil || r.reapplied(b, pv) {
 		return r.restore(ctx, b, pv, before)
 	}
+	if replacedOver(b, pv) {
+		return r.relock(ctx, b, pv)
+	}
 	held, ours := r.holds(pv)
 	if !ours {
 		return true, nil

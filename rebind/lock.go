@@ -85,6 +85,7 @@ func (r Rebinder) unlock(ctx context.Context, b Binding, restorePolicy bool) err
 	if r.isParked(pv) {
 		return fmt.Errorf("volume %s is still fenced", pv.Name)
 	}
+	pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain
 	pvc, err := r.claim(ctx, b)
 	switch {
 	case errors.Is(err, ErrClaimGone):

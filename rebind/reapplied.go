@@ -24,6 +24,25 @@ func (r Rebinder) reapplied(b Binding, pv *corev1.PersistentVolume) bool {
 	return ref == nil || ref.UID == "" && namesOnly(pv, b) || r.isParked(pv)
 }
 
+// replacedOver reports whether a manifest has replaced the fence of the binding's volume, and its lock with it.
+func replacedOver(b Binding, pv *corev1.PersistentVolume) bool {
+	_, locked := readLock(pv)
+	return !locked && pv.UID == b.VolumeUID && namesOnly(pv, b)
+}
+
+// relock locks such a volume again, and points it at the claim.
+func (r Rebinder) relock(ctx context.Context, b Binding, pv *corev1.PersistentVolume) (done bool, err error) {
+	if gone, err := r.claimIsGone(ctx, b); gone || err != nil {
+		return gone, err
+	}
+	pv.Spec.ClaimRef.UID = b.ClaimUID
+	if err := r.setLock(pv); err != nil {
+		return false, err
+	}
+	_, err = r.update(ctx, pv)
+	return false, err
+}
+
 // removeReapplied frees the name, and erases nothing. The volume is parked
 // first, so that no claim is bound to it while its finalizer holds it.
 func (r Rebinder) removeReapplied(ctx context.Context, b Binding, pv *corev1.PersistentVolume) error {

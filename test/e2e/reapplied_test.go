@@ -3,12 +3,14 @@
 package e2e
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"volume-mover/internal/api"
+	"volume-mover/test/harness"
 )
 
 // testManifestsAppliedAgain does during a cutover what Git or a chart would. The manifest of
@@ -25,6 +27,11 @@ func testManifestsAppliedAgain(t *testing.T, c *ownController, gates *swapGates)
 	makeAgain := func(a *app, manifest string) {
 		kubectl(a.t, "wait", "--for=delete", "pv", a.volume.Name)
 		apply(a.t, a.namespace, manifest)
+	}
+	replace := func(a *app) {
+		file := filepath.Join(a.t.TempDir(), "volume.yaml")
+		harness.Write(a.t, file, []byte("---\n"+manifest(a, source)))
+		kubectl(a.t, "replace", "-f", file)
 	}
 	expectEnd := func(a *app, phase api.Phase) {
 		move := a.awaitMove("the end", func(s api.VolumeMoveStatus) bool { return s.Phase.Ended() })
@@ -96,4 +103,59 @@ func testManifestsAppliedAgain(t *testing.T, c *ownController, gates *swapGates)
 		expectEnd(a, api.Failed)
 		expectBackOnSource(a)
 	})
+
+	run("so does one that is replaced and loses its lock", func(a *app) {
+		release := c.startAndHoldAt(a, api.StepRebind)
+		replace(a)
+		release()
+		expectEnd(a, api.Failed)
+		expectBackOnSource(a)
+	})
+
+	run("one that is replaced before the commit moves at the next try", func(a *app) {
+		release := c.startAndHoldAt(a, api.StepFinalPass)
+		replace(a)
+		release()
+		a.awaitAbandoned("lifted the fence")
+		expectBackOnSource(a)
+		ctl(a.t, "transfer", "cutover", a.namespace).Expect(0)
+		expectEnd(a, api.Succeeded)
+		a.expectServed(source, source, target)
+	})
+
+	run("one whose claim is gone is left on Retain", func(a *app) {
+		release := c.startAndHoldAt(a, api.StepRebind)
+		a.deleteClaim()
+		apply(a.t, a.namespace, manifest(a, source))
+		a.askForDelete()
+		release()
+		expectEnd(a, api.Failed)
+		a.expectRetained()
+	})
+
+	t.Run("a mounted source outlives its parking claim", func(t *testing.T) {
+		t.Parallel()
+		a := newAppOf(t, claimOf("csi", "data")+deployment)
+		release := c.startAndHoldAt(a, api.StepRebind)
+		a.askForDelete()
+		release()
+		expectEnd(a, api.Succeeded)
+		a.expectRetained()
+		a.expectServed(source, target)
+		a.cleanUp()
+	})
+}
+
+// askForDelete gives the source's volume the reclaim policy of a manifest.
+func (a *app) askForDelete() {
+	a.t.Helper()
+	kubectl(a.t, "patch", "pv", a.volume.Name, "-p", `{"spec":{"persistentVolumeReclaimPolicy":"Delete"}}`)
+}
+
+func (a *app) expectRetained() {
+	a.t.Helper()
+	policy := kubectl(a.t, "get", "pv", a.volume.Name, "-o", "jsonpath={.spec.persistentVolumeReclaimPolicy}")
+	if policy != "Retain" {
+		a.t.Errorf("the source's volume has the policy %s", policy)
+	}
 }

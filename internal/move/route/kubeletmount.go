@@ -124,7 +124,26 @@ func (k kubeletMount) Release(ctx context.Context) error {
 	if err := k.deletePod(ctx); err != nil || !k.ownsClaim {
 		return err
 	}
-	return problem.IgnoreWait(k.v.Move.DeleteClaim(ctx, k.claim))
+	claim, err := k.v.Move.API.Claim(ctx, api.Namespace, k.claim)
+	if claim == nil || err != nil {
+		return err
+	}
+	if err := k.retainVolumeOf(ctx, claim); err != nil {
+		return err
+	}
+	return k.v.Move.API.Remove(ctx, claim)
+}
+
+// retainVolumeOf undoes a Delete that was set behind the fence, by which the data would go with the claim.
+func (k kubeletMount) retainVolumeOf(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
+	pv, err := k.v.Move.API.Volume(ctx, k.volume)
+	if err != nil || !scope.ReservedFor(pv, k.claim) {
+		return err
+	}
+	if uid := pv.Spec.ClaimRef.UID; uid != "" && uid != claim.UID { // a cleanup has given it up
+		return nil
+	}
+	return k.v.Move.Retain(ctx, pv)
 }
 
 func (k kubeletMount) deletePod(ctx context.Context) error {
