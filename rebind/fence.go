@@ -104,6 +104,7 @@ func (r Rebinder) Fenced(ctx context.Context, b Binding, number int64) (bool, er
 // Nothing protects a parked volume from deletion. One that is missing is made
 // again from before, which is the volume as it was ahead of Lock. So is one that
 // someone else has made again, unless a claim has it or another waits for it.
+// One that has lost its lock is locked again, so Unlock must follow in any case.
 func (r Rebinder) Unfence(ctx context.Context, b Binding, before *corev1.PersistentVolume) (bool, error) {
 	pv, err := r.volume(ctx, b.Volume)
 	if err != nil {
@@ -112,7 +113,7 @@ func (r Rebinder) Unfence(ctx context.Context, b Binding, before *corev1.Persist
 	if pv == nil || r.reapplied(b, pv) {
 		return r.restore(ctx, b, pv, before)
 	}
-	if replacedOver(b, pv) {
+	if r.replacedOver(b, pv) {
 		return r.relock(ctx, b, pv)
 	}
 	held, ours := r.holds(pv)

@@ -25,9 +25,12 @@ func (r Rebinder) reapplied(b Binding, pv *corev1.PersistentVolume) bool {
 }
 
 // replacedOver reports whether a manifest has replaced the fence of the binding's volume, and its lock with it.
-func replacedOver(b Binding, pv *corev1.PersistentVolume) bool {
-	_, locked := readLock(pv)
-	return !locked && pv.UID == b.VolumeUID && namesOnly(pv, b)
+// One that was left with no claimRef may have been bound to the parking claim again.
+func (r Rebinder) replacedOver(b Binding, pv *corev1.PersistentVolume) bool {
+	if _, locked := readLock(pv); locked || pv.UID != b.VolumeUID {
+		return false
+	}
+	return pv.Spec.ClaimRef == nil || namesOnly(pv, b) || r.isParked(pv)
 }
 
 // relock locks such a volume again, and points it at the claim.
@@ -35,6 +38,7 @@ func (r Rebinder) relock(ctx context.Context, b Binding, pv *corev1.PersistentVo
 	if gone, err := r.claimIsGone(ctx, b); gone || err != nil {
 		return gone, err
 	}
+	pv.Spec.ClaimRef = Reservation(b.Namespace, b.Claim)
 	pv.Spec.ClaimRef.UID = b.ClaimUID
 	if err := r.setLock(pv); err != nil {
 		return false, err

@@ -7,8 +7,8 @@
 // no UID. Unreserve gives a Recreate up, and Reclaim later deletes the old data.
 // A claim that has no volume yet needs only Create and Unlock.
 //
-// From Lock to Unlock the volume's reclaim policy is Retain, so that nothing
-// Kubernetes does in between can delete data.
+// From Lock to Unlock it keeps the volume's reclaim policy at Retain, so that
+// nothing Kubernetes does by itself in between can delete data.
 package rebind
 
 import (

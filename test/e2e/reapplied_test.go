@@ -142,7 +142,21 @@ func testManifestsAppliedAgain(t *testing.T, c *ownController, gates *swapGates)
 		expectEnd(a, api.Succeeded)
 		a.expectRetained()
 		a.expectServed(source, target)
+		// One that is Released would be erased by the next manifest that asks for Delete.
+		kubectl(t, "wait", "pv", a.volume.Name, "--for=jsonpath={.status.phase}=Available", "--timeout=30s")
 		a.cleanUp()
+	})
+
+	t.Run("a mounted source that loses its lock and its claimRef gets its claim back", func(t *testing.T) {
+		t.Parallel()
+		a := newAppOf(t, claimOf("csi", "data")+deployment)
+		release := c.startAndHoldAt(a, api.StepRebind)
+		kubectl(t, "patch", "pv", a.volume.Name, "--type=merge", "-p", `{
+			"metadata": {"annotations": {"mover.storage/lock": null, "mover.storage/fence": null}},
+			"spec": {"claimRef": null, "persistentVolumeReclaimPolicy": "Delete"}}`)
+		release()
+		expectEnd(a, api.Failed)
+		expectBackOnSource(a)
 	})
 }
 

@@ -15,6 +15,7 @@ import (
 	"volume-mover/internal/objects"
 	"volume-mover/internal/problem"
 	"volume-mover/internal/text"
+	"volume-mover/rebind"
 )
 
 // unusedFor is longer than a workload takes to replace a pod.
@@ -128,22 +129,29 @@ func (k kubeletMount) Release(ctx context.Context) error {
 	if claim == nil || err != nil {
 		return err
 	}
-	if err := k.retainVolumeOf(ctx, claim); err != nil {
+	if err := k.unbind(ctx, claim); err != nil {
 		return err
 	}
 	return k.v.Move.API.Remove(ctx, claim)
 }
 
-// retainVolumeOf undoes a Delete that was set behind the fence, by which the data would go with the claim.
-func (k kubeletMount) retainVolumeOf(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
+// unbind keeps the volume from becoming Released when its claim goes, since any manifest
+// with the reclaim policy Delete would then have it erased.
+func (k kubeletMount) unbind(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
 	pv, err := k.v.Move.API.Volume(ctx, k.volume)
-	if err != nil || !scope.ReservedFor(pv, k.claim) {
+	if pv == nil || err != nil {
 		return err
 	}
-	if uid := pv.Spec.ClaimRef.UID; uid != "" && uid != claim.UID { // a cleanup has given it up
-		return nil
+	ref := pv.Spec.ClaimRef
+	switch {
+	case ref != nil && ref.UID == claim.UID:
+		pv.Spec.ClaimRef = rebind.Reservation(ref.Namespace, ref.Name)
+		pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain
+		return k.v.Move.API.Update(ctx, pv)
+	case ref == nil, ref.UID == "" && scope.ReservedFor(pv, k.claim): // the binder may yet give it to the claim
+		return k.v.Move.Retain(ctx, pv)
 	}
-	return k.v.Move.Retain(ctx, pv)
+	return nil
 }
 
 func (k kubeletMount) deletePod(ctx context.Context) error {
