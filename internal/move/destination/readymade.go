@@ -75,8 +75,17 @@ func (c common) borrow(ctx context.Context) error {
 }
 
 func unchanged(pv, before *corev1.PersistentVolume) bool {
-	return pv != nil && pv.DeletionTimestamp == nil && equality.Semantic.DeepEqual(pv.Spec, before.Spec) &&
+	return pv != nil && pv.DeletionTimestamp == nil && equality.Semantic.DeepEqual(atRest(pv), atRest(before)) &&
 		pv.Annotations[api.OverwrittenAnnotation] == before.Annotations[api.OverwrittenAnnotation]
+}
+
+// atRest is a volume's spec once a claim of ours has let go of it, as that of an audit does in time.
+func atRest(pv *corev1.PersistentVolume) corev1.PersistentVolumeSpec {
+	spec := pv.Spec
+	if ref := spec.ClaimRef; ref != nil && ref.Namespace == api.Namespace {
+		spec.ClaimRef = rebind.Reservation(ref.Namespace, ref.Name)
+	}
+	return spec
 }
 
 // borrowed reports whether the move has a volume: for its temporary claim, or from a rebind that was given up.
@@ -104,7 +113,7 @@ func (c common) handBack(ctx context.Context, pv *corev1.PersistentVolume, annot
 		metav1.SetMetaDataAnnotation(&pv.ObjectMeta, key, value)
 	}
 	// With no claim, as it was, the policy deletes nothing.
-	pv.Spec.ClaimRef = before.Spec.ClaimRef
+	pv.Spec.ClaimRef = atRest(before).ClaimRef
 	pv.Spec.PersistentVolumeReclaimPolicy = before.Spec.PersistentVolumeReclaimPolicy
 	return c.Move.API.Update(ctx, pv)
 }
