@@ -150,7 +150,7 @@ func (a *app) install(ctx context.Context, o installOptions) error {
 	if err := manifests.Apply(ctx, c.Config); err != nil {
 		return err
 	}
-	if err := install.RetryFailures(ctx, c.Core); err != nil {
+	if err := install.RetryImages(ctx, c.Core); err != nil {
 		return err
 	}
 	missing, err := install.KeepVariants(ctx, c.Core, o.Roots)
@@ -180,6 +180,7 @@ func awaitInstall(
 	display := progress.New(os.Stderr)
 	defer display.Close()
 	deadline := time.Now().Add(timeout)
+	var admission install.Admission
 	for {
 		rollout, err := install.Inspect(ctx, c.Core)
 		if err != nil {
@@ -189,7 +190,12 @@ func awaitInstall(
 			return rollout, err
 		}
 		rollout.Missing = missing
+		refused, err := admission.Check(ctx, c.Core, rollout)
 		switch {
+		case err != nil:
+			return rollout, err
+		case refused != nil:
+			return rollout, installedBut(refused)
 		case rollout.Broken != nil:
 			return rollout, installedBut(rollout.Broken)
 		case rollout.Waiting == nil:

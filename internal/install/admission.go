@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -27,54 +28,74 @@ func warningsIn(ctx context.Context, core kubernetes.Interface) ([]corev1.Event,
 	return events.Items, nil
 }
 
-func isRefusal(e corev1.Event) bool { return e.Reason == "FailedCreate" }
-
-// notAdmitted is the problem if the API server has kept on refusing our pods, or nil.
-func notAdmitted(warnings []corev1.Event) *problem.Problem {
-	first := map[types.UID]time.Time{}
+// refusals are the events of owners that still lack pods which the API server has refused.
+func refusals(warnings []corev1.Event, sets []appsv1.DaemonSet, controller *appsv1.Deployment) (found []corev1.Event) {
 	for _, e := range warnings {
-		owner := e.InvolvedObject.UID
-		if since, seen := first[owner]; isRefusal(e) && (!seen || e.FirstTimestamp.Time.Before(since)) {
-			first[owner] = e.FirstTimestamp.Time
+		if e.Reason == "FailedCreate" && lacksPods(e.InvolvedObject, sets, controller) {
+			found = append(found, e)
 		}
 	}
-	i := slices.IndexFunc(warnings, func(e corev1.Event) bool {
-		return isRefusal(e) && e.LastTimestamp.Sub(first[e.InvolvedObject.UID]) >= settling
-	})
-	if i < 0 {
-		return nil
+	return found
+}
+
+func lacksPods(owner corev1.ObjectReference, sets []appsv1.DaemonSet, controller *appsv1.Deployment) bool {
+	if owner.Kind == "ReplicaSet" {
+		return slices.ContainsFunc(controller.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
+			return c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue
+		})
 	}
-	owner := warnings[i].InvolvedObject
+	return slices.ContainsFunc(sets, func(set appsv1.DaemonSet) bool {
+		return set.UID == owner.UID && set.Status.CurrentNumberScheduled < set.Status.DesiredNumberScheduled
+	})
+}
+
+// Admission tells a refusal of our pods that lasts from one that passes. The events alone cannot: after
+// a few refusals Kubernetes waits for up to 16 minutes to try again, and drops the events that repeat.
+type Admission struct{ refusedSince time.Time }
+
+// Check has the pods that were refused tried again. It returns the problem once that has not helped for a while.
+func (a *Admission) Check(ctx context.Context, core kubernetes.Interface, r Rollout) (*problem.Problem, error) {
+	switch {
+	case len(r.refusals) == 0:
+		a.refusedSince = time.Time{}
+	case a.refusedSince.IsZero():
+		a.refusedSince = time.Now()
+	case time.Since(a.refusedSince) >= settling:
+		return notAdmitted(r.refusals), nil
+	}
+	return nil, retry(ctx, core, r.refusals)
+}
+
+func notAdmitted(refusals []corev1.Event) *problem.Problem {
+	latest := slices.MaxFunc(refusals, func(a, b corev1.Event) int {
+		return a.LastTimestamp.Compare(b.LastTimestamp.Time)
+	})
+	owner := latest.InvolvedObject
 	object := problem.Object{Kind: owner.Kind, Namespace: owner.Namespace, Name: owner.Name}
 	return problem.New(problem.PodsNotAdmitted, object,
-		"the pods of %s %s are not admitted: %s", owner.Kind, owner.Name, warnings[i].Message).
+		"the pods of %s %s are not admitted: %s", owner.Kind, owner.Name, latest.Message).
 		WithRemedy("exempt the namespace %[1]s from that rule, and run this again; on OpenShift, run "+
 			"`oc adm policy add-scc-to-user privileged -n %[1]s -z %[2]s` and "+
 			"`oc adm policy add-scc-to-user nonroot-v2 -n %[1]s -z %[3]s`",
 			api.Namespace, agentName, api.ControllerName)
 }
 
-// retryRefusals has Kubernetes try at once to make the pods that were refused. It would wait for up to 16 minutes.
-func retryRefusals(ctx context.Context, core kubernetes.Interface) error {
-	warnings, err := warningsIn(ctx, core)
-	if err != nil {
-		return err
-	}
-	for _, e := range warnings {
-		if !isRefusal(e) {
+func retry(ctx context.Context, core kubernetes.Interface, refusals []corev1.Event) error {
+	touched := map[types.UID]bool{}
+	for _, e := range refusals {
+		owner := e.InvolvedObject
+		if touched[owner.UID] {
 			continue
 		}
-		err := core.CoreV1().Events(api.Namespace).Delete(ctx, e.Name, metav1.DeleteOptions{})
-		if client.IgnoreNotFound(err) != nil {
-			return err
-		}
-		if err := touch(ctx, core, e.InvolvedObject); client.IgnoreNotFound(err) != nil {
+		touched[owner.UID] = true
+		if err := touch(ctx, core, owner); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// touch changes an owner at most once a second, and with that wakes its controller.
 func touch(ctx context.Context, core kubernetes.Interface, owner corev1.ObjectReference) (err error) {
 	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {"mover.storage/retried-at": %q}}}`,
 		time.Now().UTC().Format(time.RFC3339))

@@ -1,9 +1,7 @@
 package install
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -26,6 +24,8 @@ type Rollout struct {
 	Absent []string
 	// Missing are the roots that keep agents from starting.
 	Missing []MissingRoot
+
+	refusals []corev1.Event
 }
 
 // Inspect looks at the installed pods.
@@ -66,7 +66,7 @@ func Inspect(ctx context.Context, core kubernetes.Interface) (Rollout, error) {
 		return r, nil
 	}
 	warnings, err := warningsIn(ctx, core)
-	r.Broken = cmp.Or(r.Broken, notAdmitted(warnings))
+	r.refusals = refusals(warnings, sets.Items, controller)
 	for i := range pods.Items {
 		if pod := &pods.Items[i]; upToDate(pod, sets.Items) {
 			r.Missing = append(r.Missing, unmountable(pod, warnings)...)
@@ -125,14 +125,9 @@ func missingImage(pods []corev1.Pod, image string) *problem.Problem {
 	return nil
 }
 
-// RetryFailures has all that kept an earlier installation's pods from starting tried again.
-func RetryFailures(ctx context.Context, core kubernetes.Interface) error {
-	return errors.Join(retryRefusals(ctx, core), retryImages(ctx, core))
-}
-
-// retryImages replaces the pods that could not get their image. It may be there
+// RetryImages replaces the pods that could not get their image. It may be there
 // by now, and the kubelet would take its time to look again.
-func retryImages(ctx context.Context, core kubernetes.Interface) error {
+func RetryImages(ctx context.Context, core kubernetes.Interface) error {
 	pods := core.CoreV1().Pods(api.Namespace)
 	all, err := pods.List(ctx, metav1.ListOptions{})
 	if err != nil {

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"testing"
 
 	"volume-mover/internal/api"
@@ -51,32 +52,43 @@ func TestARootThatANodeCannotMakeCostsOnlyThatRoot(t *testing.T) {
 
 // securityContextConstraint stands in for OpenShift's.
 const securityContextConstraint = `
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata: {name: constraint}
-spec:
   matchConstraints:
     resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
   validations:
     - expression: request.namespace != 'mover-system' || !object.spec.?hostNetwork.orValue(false)
       message: unable to validate against any security context constraint
-      reason: Forbidden
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: constraint}
-spec: {policyName: constraint, validationActions: [Deny]}`
+      reason: Forbidden`
 
 func TestAnInstallWhosePodsAreRefusedSaysWhatToGrant(t *testing.T) {
 	onlyInFull(t)
 	awaitAgents(t)
 	reinstallAfterwards(t)
-	applyForTest(t, securityContextConstraint)
-	ctl(t, "install", "--selinux-type", "super_t").Expect(1).
-		Complains("any security context constraint.*add-scc-to-user privileged")
-	kubectl(t, "delete", "validatingadmissionpolicybinding", "constraint")
+	lift := applyPolicy(t, "constraint", securityContextConstraint)
+	const whatToGrant = "any security context constraint.*add-scc-to-user privileged"
+	ctl(t, "install", "--selinux-type", "super_t", "--timeout", "1m").Expect(1).Complains(whatToGrant)
+	// After so many refusals, Kubernetes waits for minutes to try again, and drops the events.
+	for try := range 30 {
+		kubectl(t, "annotate", "-n", api.Namespace, "daemonset", "--all", "--overwrite", fmt.Sprint("try=", try))
+	}
+	ctl(t, "install", "--timeout", "1m").Expect(1).Complains(whatToGrant)
+	lift()
 	ctl(t, "install", "--timeout", "1m").Expect(0)
 	if got := agentPod(t, source).Spec.Containers[0].SecurityContext.SELinuxOptions.Type; got != "super_t" {
 		t.Errorf("the agent's type is %s", got)
 	}
+}
+
+func TestAnInstallWhoseControllerIsRefusedSaysSo(t *testing.T) {
+	onlyInFull(t)
+	awaitAgents(t)
+	lift := applyPolicy(t, "no-controller", `
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
+  validations:
+    - expression: object.spec.?serviceAccountName.orValue('') != '`+api.ControllerName+`'
+      message: no controller today`)
+	kubectl(t, "delete", "pod", "-n", api.Namespace, "--field-selector", "spec.serviceAccountName="+api.ControllerName)
+	ctl(t, "install", "--timeout", "1m").Expect(1).Complains("ReplicaSet.*no controller today")
+	lift()
+	ctl(t, "install", "--timeout", "1m").Expect(0)
 }
