@@ -15,6 +15,7 @@ import (
 
 	"volume-mover/internal/api"
 	"volume-mover/internal/problem"
+	"volume-mover/internal/text"
 )
 
 // settling is how long a pod may be refused for a cause that passes, such as a quota that has no status yet.
@@ -51,29 +52,38 @@ func lacksPods(owner corev1.ObjectReference, sets []appsv1.DaemonSet, controller
 
 // Admission tells a refusal of our pods that lasts from one that passes. The events alone cannot: after
 // a few refusals Kubernetes waits for up to 16 minutes to try again, and drops the events that repeat.
-type Admission struct{ refusedSince time.Time }
+type Admission struct {
+	// since is when pods were last seen to be made, or not to be refused.
+	since time.Time
+	pods  int
+}
 
 // Check has the pods that were refused tried again. It returns the problem once that has not helped for a while.
 func (a *Admission) Check(ctx context.Context, core kubernetes.Interface, r Rollout) (*problem.Problem, error) {
-	switch {
-	case len(r.refusals) == 0:
-		a.refusedSince = time.Time{}
-	case a.refusedSince.IsZero():
-		a.refusedSince = time.Now()
-	case time.Since(a.refusedSince) >= settling:
+	if a.lasts(r, time.Now()) {
 		return notAdmitted(r.refusals), nil
 	}
 	return nil, retry(ctx, core, r.refusals)
+}
+
+func (a *Admission) lasts(r Rollout, now time.Time) bool {
+	if a.since.IsZero() || len(r.refusals) == 0 || r.pods > a.pods {
+		a.since = now
+	}
+	a.pods = r.pods
+	return now.Sub(a.since) >= settling
 }
 
 func notAdmitted(refusals []corev1.Event) *problem.Problem {
 	latest := slices.MaxFunc(refusals, func(a, b corev1.Event) int {
 		return a.LastTimestamp.Compare(b.LastTimestamp.Time)
 	})
+	age := max(time.Since(latest.LastTimestamp.Time), 0).Round(time.Second)
 	owner := latest.InvolvedObject
 	object := problem.Object{Kind: owner.Kind, Namespace: owner.Namespace, Name: owner.Name}
 	return problem.New(problem.PodsNotAdmitted, object,
-		"the pods of %s %s are not admitted: %s", owner.Kind, owner.Name, latest.Message).
+		"the pods of %s %s are not admitted, as last reported %s ago: %s",
+		owner.Kind, owner.Name, text.Duration(age), latest.Message).
 		WithRemedy("exempt the namespace %[1]s from that rule, and run this again; on OpenShift, run "+
 			"`oc adm policy add-scc-to-user privileged -n %[1]s -z %[2]s` and "+
 			"`oc adm policy add-scc-to-user nonroot-v2 -n %[1]s -z %[3]s`",

@@ -26,6 +26,7 @@ type Rollout struct {
 	Missing []MissingRoot
 
 	refusals []corev1.Event
+	pods     int
 }
 
 // Inspect looks at the installed pods.
@@ -47,6 +48,7 @@ func Inspect(ctx context.Context, core kubernetes.Interface) (Rollout, error) {
 	if err != nil {
 		return r, err
 	}
+	r.pods = len(pods.Items)
 	if !rolledOut(controller, pods.Items) {
 		r.Waiting = problem.New(problem.ControllerNotReady, problem.Object{}, "the controller is not ready")
 	}
