@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"os/exec"
 	"strconv"
 	"strings"
 	"sync"
@@ -32,6 +33,22 @@ func stop(t *testing.T, host string) (start func()) {
 func awaitAgents(t *testing.T) {
 	kubectl(t, "wait", "--for=condition=Ready", "--timeout=3m", "nodes", "--all")
 	kubectl(t, "wait", "--for=condition=Ready", "--timeout=3m", "pods", "-n", api.Namespace, "-l", api.AgentSelector)
+}
+
+// The nodes share the machine's loop devices, and would run out of them.
+func TestANodeThatStopsLetsGoOfItsDevices(t *testing.T) {
+	a := newAppOf(t, onePodDevice+rawDeployment)
+	attached := func() bool {
+		files := harness.Must(output(exec.Command("losetup", "--list", "--output", "BACK-FILE")))(t)
+		return strings.Contains(files, "/"+a.volume.Spec.CSI.VolumeHandle)
+	}
+	if !attached() {
+		t.Fatal("the volume has no loop device")
+	}
+	t.Cleanup(func() { awaitAgents(t) })
+	stop(t, source)
+	kubectl(t, "delete", "deployment", "app", "-n", a.namespace)
+	eventually(t, "the loop device to be released", func() bool { return !attached() })
 }
 
 // One outage meets a move in each step at once, since it takes the whole host.
