@@ -45,6 +45,13 @@ func testManifestsAppliedAgain(t *testing.T, c *ownController, gates *swapGates)
 		}
 		a.expectServed(source, source)
 	}
+	expectUndone := func(a *app, tamper func(a *app)) {
+		release := c.startAndHoldAt(a, api.StepRebind)
+		tamper(a)
+		release()
+		expectEnd(a, api.Failed)
+		expectBackOnSource(a)
+	}
 
 	run("a volume that is made again in its swap is replaced", func(a *app) {
 		release := gates.startAndHoldInSwap(a, a.volume.Name)
@@ -86,31 +93,17 @@ func testManifestsAppliedAgain(t *testing.T, c *ownController, gates *swapGates)
 		expectBackOnSource(a)
 	})
 
-	run("one that is applied over its fence gets its claim back", func(a *app) {
-		release := c.startAndHoldAt(a, api.StepRebind)
-		apply(a.t, a.namespace, manifest(a, source))
-		release()
-		expectEnd(a, api.Failed)
-		expectBackOnSource(a)
-	})
-
-	// An apply leaves the UID of a parking claim in place, and that claim may go before the binder has mended it.
-	run("so does one that keeps another claim's UID", func(a *app) {
-		release := c.startAndHoldAt(a, api.StepRebind)
-		kubectl(a.t, "patch", "pv", a.volume.Name, "--type=merge", "-p",
-			`{"spec":{"claimRef":{"namespace":"`+a.namespace+`","name":"data","uid":"of-a-parking-claim"}}}`)
-		release()
-		expectEnd(a, api.Failed)
-		expectBackOnSource(a)
-	})
-
-	run("so does one that is replaced and loses its lock", func(a *app) {
-		release := c.startAndHoldAt(a, api.StepRebind)
-		replace(a)
-		release()
-		expectEnd(a, api.Failed)
-		expectBackOnSource(a)
-	})
+	for name, tamper := range map[string]func(a *app){
+		"is applied over its fence":      func(a *app) { apply(a.t, a.namespace, manifest(a, source)) },
+		"is replaced and loses its lock": replace,
+		// An apply leaves the UID of a parking claim in place, and that claim may go before the binder has mended it.
+		"keeps another claim's UID": func(a *app) {
+			kubectl(a.t, "patch", "pv", a.volume.Name, "--type=merge", "-p",
+				`{"spec":{"claimRef":{"namespace":"`+a.namespace+`","name":"data","uid":"of-a-parking-claim"}}}`)
+		},
+	} {
+		run("one that "+name+" gets its claim back", func(a *app) { expectUndone(a, tamper) })
+	}
 
 	run("one that is replaced before the commit moves at the next try", func(a *app) {
 		release := c.startAndHoldAt(a, api.StepFinalPass)
@@ -149,14 +142,11 @@ func testManifestsAppliedAgain(t *testing.T, c *ownController, gates *swapGates)
 
 	t.Run("a mounted source that loses its lock and its claimRef gets its claim back", func(t *testing.T) {
 		t.Parallel()
-		a := newAppOf(t, claimOf("csi", "data")+deployment)
-		release := c.startAndHoldAt(a, api.StepRebind)
-		kubectl(t, "patch", "pv", a.volume.Name, "--type=merge", "-p", `{
-			"metadata": {"annotations": {"mover.storage/lock": null, "mover.storage/fence": null}},
-			"spec": {"claimRef": null, "persistentVolumeReclaimPolicy": "Delete"}}`)
-		release()
-		expectEnd(a, api.Failed)
-		expectBackOnSource(a)
+		expectUndone(newAppOf(t, claimOf("csi", "data")+deployment), func(a *app) {
+			kubectl(t, "patch", "pv", a.volume.Name, "--type=merge", "-p", `{
+				"metadata": {"annotations": {"mover.storage/lock": null, "mover.storage/fence": null}},
+				"spec": {"claimRef": null, "persistentVolumeReclaimPolicy": "Delete"}}`)
+		})
 	})
 }
 
