@@ -50,12 +50,24 @@ func lacksPods(owner corev1.ObjectReference, sets []appsv1.DaemonSet, controller
 	})
 }
 
+// admitted counts the pods of the owners that were refused others.
+func admitted(pods []corev1.Pod, refusals []corev1.Event) (count int) {
+	for i := range pods {
+		owner := metav1.GetControllerOf(&pods[i])
+		refused := func(e corev1.Event) bool { return e.InvolvedObject.UID == owner.UID }
+		if owner != nil && slices.ContainsFunc(refusals, refused) {
+			count++
+		}
+	}
+	return count
+}
+
 // Admission tells a refusal of our pods that lasts from one that passes. The events alone cannot: after
 // a few refusals Kubernetes waits for up to 16 minutes to try again, and drops the events that repeat.
 type Admission struct {
-	// since is when pods were last seen to be made, or not to be refused.
-	since time.Time
-	pods  int
+	// since is when the refusal was first seen, or a pod was last made in spite of it.
+	since    time.Time
+	admitted int
 }
 
 // Check has the pods that were refused tried again. It returns the problem once that has not helped for a while.
@@ -67,10 +79,14 @@ func (a *Admission) Check(ctx context.Context, core kubernetes.Interface, r Roll
 }
 
 func (a *Admission) lasts(r Rollout, now time.Time) bool {
-	if a.since.IsZero() || len(r.refusals) == 0 || r.pods > a.pods {
+	if len(r.refusals) == 0 {
+		*a = Admission{}
+		return false
+	}
+	if a.since.IsZero() || r.admitted > a.admitted {
 		a.since = now
 	}
-	a.pods = r.pods
+	a.admitted = r.admitted
 	return now.Sub(a.since) >= settling
 }
 

@@ -26,7 +26,7 @@ type Rollout struct {
 	Missing []MissingRoot
 
 	refusals []corev1.Event
-	pods     int
+	admitted int
 }
 
 // Inspect looks at the installed pods.
@@ -48,7 +48,6 @@ func Inspect(ctx context.Context, core kubernetes.Interface) (Rollout, error) {
 	if err != nil {
 		return r, err
 	}
-	r.pods = len(pods.Items)
 	if !rolledOut(controller, pods.Items) {
 		r.Waiting = problem.New(problem.ControllerNotReady, problem.Object{}, "the controller is not ready")
 	}
@@ -69,6 +68,7 @@ func Inspect(ctx context.Context, core kubernetes.Interface) (Rollout, error) {
 	}
 	warnings, err := warningsIn(ctx, core)
 	r.refusals = refusals(warnings, sets.Items, controller)
+	r.admitted = admitted(pods.Items, r.refusals)
 	for i := range pods.Items {
 		if pod := &pods.Items[i]; upToDate(pod, sets.Items) {
 			r.Missing = append(r.Missing, unmountable(pod, warnings)...)
