@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -56,6 +57,13 @@ func makeDisk(name string, size int64, block bool) (device string, err error) {
 	return device, onDevice(device, func(fd int) error {
 		return unix.IoctlSetInt(fd, unix.LOOP_SET_FD, int(image.Fd()))
 	})
+}
+
+// attachedTo reports whether a device is still a disk's, which it is not once its node has stopped.
+// It goes by the name, since the image of a shared volume is on another node.
+func attachedTo(device, name string) bool {
+	image, err := os.ReadFile(filepath.Join("/sys/block", filepath.Base(device), "loop/backing_file"))
+	return err == nil && strings.HasSuffix(string(image), "/"+name+"\n")
 }
 
 // deleteDisk detaches the device only if it is still this disk's: loop numbers are reused.

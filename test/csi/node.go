@@ -40,6 +40,9 @@ func (nodeService) NodePublishVolume(
 	if unix.Statx(unix.AT_FDCWD, target, 0, 0, &at) == nil && at.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
 		return &csi.NodePublishVolumeResponse{}, nil
 	}
+	if !attachedTo(device, request.GetVolumeId()) {
+		return nil, status.Error(codes.NotFound, "the volume has lost its loop device")
+	}
 	if request.GetVolumeContext()["single"] == "true" && busy(device) {
 		return nil, status.Error(codes.FailedPrecondition, "the volume is mounted elsewhere")
 	}

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"context"
-	"os/exec"
 	"strconv"
 	"strings"
 	"sync"
@@ -39,16 +38,19 @@ func awaitAgents(t *testing.T) {
 func TestANodeThatStopsLetsGoOfItsDevices(t *testing.T) {
 	a := newAppOf(t, onePodDevice+rawDeployment)
 	attached := func() bool {
-		files := harness.Must(output(exec.Command("losetup", "--list", "--output", "BACK-FILE")))(t)
+		files := onNode(t, target, "cat /sys/block/loop*/loop/backing_file 2>/dev/null || true")
 		return strings.Contains(files, "/"+a.volume.Spec.CSI.VolumeHandle)
 	}
 	if !attached() {
 		t.Fatal("the volume has no loop device")
 	}
-	t.Cleanup(func() { awaitAgents(t) })
-	stop(t, source)
-	kubectl(t, "delete", "deployment", "app", "-n", a.namespace)
+	start := stop(t, source)
 	eventually(t, "the loop device to be released", func() bool { return !attached() })
+
+	kubectl(t, "delete", "deployment", "app", "-n", a.namespace)
+	start()
+	eventually(t, "the kubelet to end the pod", func() bool { return len(a.pods()) == 0 })
+	awaitAgents(t)
 }
 
 // One outage meets a move in each step at once, since it takes the whole host.
