@@ -144,6 +144,14 @@ func (a *app) pods() []corev1.Pod {
 	return facts.Users(pods.Items, []string{a.claim.Name})
 }
 
+func (a *app) awaitNoPod() {
+	a.t.Helper()
+	eventually(a.t, "the pod to go", func() bool {
+		pods, err := core.CoreV1().Pods(a.namespace).List(a.t.Context(), list)
+		return err == nil && len(facts.Users(pods.Items, []string{a.claim.Name})) == 0
+	})
+}
+
 func (a *app) awaitPod(node string) (pod corev1.Pod) {
 	a.t.Helper()
 	eventually(a.t, "the pod to be ready on "+node, func() bool {

@@ -146,7 +146,7 @@ func TestAClaimWithNoPodMoves(t *testing.T) {
 			t.Parallel()
 			a := newAppOf(t, claimOf(class, "data")+deployment)
 			kubectl(t, "scale", "-n", a.namespace, "deployment/app", "--replicas=0")
-			eventually(t, "the pod to go", func() bool { return len(a.pods()) == 0 })
+			a.awaitNoPod()
 			limit := "5m"
 			if class == "csi" { // all is copied behind the fence, which is no downtime while no pod waits
 				ctl(t, a.startArgs("--size", "2Mi")...).Expect(1).Complains("does not fit")

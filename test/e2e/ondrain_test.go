@@ -82,7 +82,7 @@ func TestGuardedKubectlDrainWaitsForASlowFinalPass(t *testing.T) {
 func newIdleApp(t *testing.T) (a *app, wake func()) {
 	a = newApp(t).forgetLater()
 	kubectl(t, "scale", "-n", a.namespace, "deployment/app", "--replicas=0")
-	eventually(t, "the pod to go", func() bool { return len(a.pods()) == 0 })
+	a.awaitNoPod()
 	return a, func() { kubectl(t, "scale", "-n", a.namespace, "deployment/app", "--replicas=1") }
 }
 

@@ -49,7 +49,7 @@ func TestANodeThatStopsLetsGoOfItsDevices(t *testing.T) {
 
 	kubectl(t, "delete", "deployment", "app", "-n", a.namespace)
 	start()
-	eventually(t, "the kubelet to end the pod", func() bool { return len(a.pods()) == 0 })
+	a.awaitNoPod()
 	awaitAgents(t)
 }
 

@@ -138,7 +138,7 @@ func TestAVolumeWithNoAffinityGainsOne(t *testing.T) {
 	a := newStaticApp(t, "hostPath", "", "", "data", claimOf("", "data")+lured)
 	a.expectRefused("is in use on "+source, "--from-node", bystander)
 	kubectl(t, "scale", "-n", a.namespace, "deployment/app", "--replicas=0")
-	eventually(t, "the pod to go", func() bool { return len(a.pods()) == 0 })
+	a.awaitNoPod()
 	ctl(t, a.startArgs()...).Expect(1).ComplainsInOneLine("give --from-node")
 	ctl(t, a.startArgs("--from-node", bystander)...).Expect(1).
 		ComplainsInOneLine("has no directory .* on " + bystander)
