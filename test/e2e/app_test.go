@@ -136,26 +136,23 @@ func (a *app) binding() (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume
 	return claim, harness.Must(core.CoreV1().PersistentVolumes().Get(a.t.Context(), claim.Spec.VolumeName, get))(a.t)
 }
 
-func (a *app) pods() []corev1.Pod {
-	pods, err := core.CoreV1().Pods(a.namespace).List(a.t.Context(), list)
-	if err != nil {
-		return nil
-	}
-	return facts.Users(pods.Items, []string{a.claim.Name})
+// awaitPods waits for the pods that use the claim to be as wanted. A list that fails says nothing about them.
+func (a *app) awaitPods(what string, wanted func([]corev1.Pod) bool) {
+	a.t.Helper()
+	eventually(a.t, what, func() bool {
+		pods, err := core.CoreV1().Pods(a.namespace).List(a.t.Context(), list)
+		return err == nil && wanted(facts.Users(pods.Items, []string{a.claim.Name}))
+	})
 }
 
 func (a *app) awaitNoPod() {
 	a.t.Helper()
-	eventually(a.t, "the pod to go", func() bool {
-		pods, err := core.CoreV1().Pods(a.namespace).List(a.t.Context(), list)
-		return err == nil && len(facts.Users(pods.Items, []string{a.claim.Name})) == 0
-	})
+	a.awaitPods("the pod to go", func(pods []corev1.Pod) bool { return len(pods) == 0 })
 }
 
 func (a *app) awaitPod(node string) (pod corev1.Pod) {
 	a.t.Helper()
-	eventually(a.t, "the pod to be ready on "+node, func() bool {
-		pods := a.pods()
+	a.awaitPods("the pod to be ready on "+node, func(pods []corev1.Pod) bool {
 		if len(pods) != 1 {
 			return false
 		}

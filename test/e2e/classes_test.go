@@ -167,8 +167,7 @@ func TestACSIVolumeMovesToWhereItsPodWaitsToRun(t *testing.T) {
 		"strategy": {"type": "Recreate", "rollingUpdate": null},
 		"template": {"spec": {"nodeSelector": {"kubernetes.io/hostname": "`+target+`"}}}
 	}}`)
-	eventually(t, "a pod with no node", func() bool {
-		pods := a.pods()
+	a.awaitPods("a pod with no node", func(pods []corev1.Pod) bool {
 		return len(pods) == 1 && pods[0].Spec.NodeName == ""
 	})
 	ctl(t, a.startArgs()...).Expect(0)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -52,8 +53,7 @@ func rejoin(t *testing.T, node string, start func()) {
 }
 
 func (a *app) nodeOfPod() (node string) {
-	eventually(a.t, "one pod", func() bool {
-		pods := a.pods()
+	a.awaitPods("one pod", func(pods []corev1.Pod) bool {
 		if len(pods) == 1 {
 			node = pods[0].Spec.NodeName
 		}
