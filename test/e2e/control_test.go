@@ -66,10 +66,7 @@ func TestALongMoveIsPausedResumedAndSpedUp(t *testing.T) {
 	a.expectMoved()
 	ctl(t, "transfer", "pause", a.namespace).Expect(1).Complains("has ended")
 	ctl(t, "transfer", "list", "-n", a.namespace).Expect(0).Prints("old copy kept, 203 MiB")
-	events := kubectl(t, "events", "-n", a.namespace, "--for", "pvc/data")
-	if !regexp.MustCompile("(?s)MoveStarted.*Fencing.*Moved").MatchString(events) {
-		t.Errorf("the claim's events are\n%s", events)
-	}
+	expectEvents(t, a.namespace, "pvc/data", "MoveStarted.*Fencing.*Moved")
 }
 
 // expectMetrics scrapes the real pods, which must serve all that the alerts and the manual name.

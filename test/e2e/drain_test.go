@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -128,10 +127,7 @@ func TestANodeIsRetired(t *testing.T) {
 		Complains("(?s)Attached.*Plan for.*must not be removed yet: it still has 1 claim")
 	expectOneAtATime(t, 3, harness.Must(mover.Drains.Get(t.Context(), source, get))(t))
 	for _, object := range []string{"node/" + source, "nodedrain/" + source} {
-		events := kubectl(t, "events", "--for", object)
-		if !regexp.MustCompile("(?s)BarePod.*/unused is on node-.*LiveDataLeft").MatchString(events) {
-			t.Errorf("the events of %s are\n%s", object, events)
-		}
+		expectEvents(t, "default", object, "BarePod.*/unused is on node-.*LiveDataLeft")
 	}
 
 	t.Log("It is not safe while a pod keeps data on the host.")

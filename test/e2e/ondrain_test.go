@@ -61,9 +61,7 @@ func TestGuardedKubectlDrainWaitsForASlowFinalPass(t *testing.T) {
 	node := a.expectWhole(2)
 	a.expectServed(source, node) // so kubectl has left the replacement alone
 	a.inPod(node, `test "$(sha256sum </data/last)" = "$(cat /data/last.sum)"`)
-	if events := kubectl(t, "events", "--for", "node/"+source); !strings.Contains(events, "Released") {
-		t.Errorf("the events of the Node are\n%s", events)
-	}
+	expectEvents(t, "default", "node/"+source, "Released")
 
 	t.Log("The next Node of that name is guarded too, and has no old copy.")
 	replace(t, source)

@@ -99,9 +99,7 @@ func TestAStatefulSetIsCopiedAheadAndRollsInItsWindow(t *testing.T) {
 	for _, a := range replicas {
 		a.expectServed(source, target)
 	}
-	if events := kubectl(t, "events", "--for", "moveset/"+name); !strings.Contains(events, "moved 3 claims") {
-		t.Errorf("its events are\n%s", events)
-	}
+	expectEvents(t, "default", "moveset/"+name, "moved 3 claims")
 	ctl(t, "move", "sts/app", "-n", name, "--to-node", target, "--dry-run").Expect(0).Prints("No claim has to move")
 }
 
