@@ -63,7 +63,7 @@ func TestACSIDeviceMovesWithTheFilesystemOfItsPod(t *testing.T) {
 	if got := a.inPod(target, tail+"; cat /wal/segment"); got != "83886080\n0\nkept" {
 		t.Errorf("the size, the old bytes past the source's end, and the other claim are %q", got)
 	}
-	a.cleanUp().Prints("deleted by its provisioner; volume-mover did not wipe")
+	a.cleanUp().Prints("deleted by its provisioner; volume-mover did not wipe", a.namespace+`_wal" on `+source)
 	a.expectLeftovers()
 }
 
