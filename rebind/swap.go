@@ -22,6 +22,9 @@ type Swap struct {
 	// OldVolume is the name under which the old data stays, parked, with OldLabels added.
 	OldVolume string
 	OldLabels map[string]string
+	// TakeCapacity has the volume show the capacity of NewVolume, and not the one that it had.
+	// That must be no less than the claim requests.
+	TakeCapacity bool
 }
 
 // Swap replaces a fenced volume by one of the same name that has the new
@@ -112,6 +115,9 @@ func (r Rebinder) createSuccessor(ctx context.Context, b Binding, swap Swap) (*c
 	pv.Annotations[swapAnnotation] = string(r.OwnerUID)
 	pv.Spec.PersistentVolumeSource = fresh.Spec.PersistentVolumeSource
 	pv.Spec.NodeAffinity = fresh.Spec.NodeAffinity
+	if swap.TakeCapacity {
+		pv.Spec.Capacity = fresh.Spec.Capacity
+	}
 	pv.Spec.ClaimRef = &held.ClaimRef
 	pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain
 	return r.Client.PersistentVolumes().Create(ctx, pv, metav1.CreateOptions{})

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"volume-mover/internal/api"
 	"volume-mover/internal/move/destination"
 	"volume-mover/internal/move/scope"
 	"volume-mover/internal/problem"
@@ -39,6 +40,8 @@ func (s swapping) run(ctx context.Context) error {
 	v, m := s.v, s.v.Move
 	bound, err := m.Rebinder().Swap(ctx, v.Binding(), rebind.Swap{
 		NewVolume: v.NewVolume, Node: m.Spec.TargetNode, OldVolume: v.OldVolume, OldLabels: m.Labels(),
+		// A directory that is made for the move has no size of its own.
+		TakeCapacity: v.Block || v.Origin == api.OriginOldCopy,
 	})
 	if bound || err != nil {
 		return err

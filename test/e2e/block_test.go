@@ -39,6 +39,7 @@ func TestADeviceMovesOverALargerOneAndBack(t *testing.T) {
 	back := harness.JSON[moveResult](ctl(t, "transfer", "revert", a.namespace, "-o", "json").Expect(0)).Name
 	t.Cleanup(func() { kubectl(t, "delete", "volumemove", back, "--wait=false") })
 	a.expectServed(source, target, source)
+	a.expectCapacity("64Mi")
 
 	ctl(t, "transfer", "cleanup", back, "--yes").Expect(0).Prints("the agent on " + target + ` wiped "` + device.path)
 	if !device.zerosFrom(0) {

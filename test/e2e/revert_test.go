@@ -50,6 +50,21 @@ func TestARevertSendsOnlyTheNewWrites(t *testing.T) {
 	}
 }
 
+func TestADirectoryThatIsTakenBackFromALargerVolumeShowsItsOwnCapacity(t *testing.T) {
+	onlyInFull(t)
+	t.Parallel()
+	a := newStaticApp(t, "local", source, "", "data", claimOf("", "data")+deployment)
+	larger := a.namespace + "-larger"
+	manifest := staticVolume(t, larger, "local", target, a.dir+"-larger", "storageClassName: ''")
+	apply(t, "default", strings.Replace(manifest, "1Gi", "2Gi", 1))
+	ctl(t, a.startArgs("--to-volume", larger)...).Expect(0)
+	a.expectCapacity("2Gi")
+
+	a.revert().Expect(0)
+	a.expectServed(source, target, source)
+	a.expectCapacity("1Gi")
+}
+
 func TestNewWritesAreDiscardedOnlyForAnOldCopyThatIsWhole(t *testing.T) {
 	t.Parallel()
 	a := newApp(t)

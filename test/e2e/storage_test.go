@@ -110,6 +110,17 @@ func (a *app) expectServed(nodes ...string) {
 	}
 }
 
+// expectCapacity checks what both the claim and its volume show.
+func (a *app) expectCapacity(want string) {
+	a.t.Helper()
+	claim, volume := a.binding()
+	ofClaim := claim.Status.Capacity.Storage().String()
+	ofVolume := volume.Spec.Capacity.Storage().String()
+	if ofClaim != want || ofVolume != want {
+		a.t.Errorf("the claim shows %s and its volume %s, and not %s", ofClaim, ofVolume, want)
+	}
+}
+
 // expectRecreated checks the claim after a move that had to create it again.
 func (a *app) expectRecreated(class, size string) *corev1.PersistentVolume {
 	a.t.Helper()
