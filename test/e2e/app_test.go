@@ -79,8 +79,8 @@ func newNamespace(t *testing.T) string {
 	kubectl(t, "create", "namespace", namespace)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(kubectl(t, "get", "pods,pvc,events", "-n", namespace, "-o", "wide"))
-			t.Log(kubectl(t, "get", "volumemove", namespace, "--ignore-not-found", "-o", "yaml"))
+			postMortem(t, kubectl(t, "get", "pods,pvc,events", "-n", namespace, "-o", "wide"))
+			postMortem(t, kubectl(t, "get", "volumemove", namespace, "--ignore-not-found", "-o", "yaml"))
 		}
 		kubectl(t, "delete", "volumemove,namespace", namespace, "--ignore-not-found", "--wait=false")
 		// Loop devices are few, so an old copy on one does not stay.

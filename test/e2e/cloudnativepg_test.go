@@ -120,8 +120,9 @@ func newOperated(t *testing.T) operated {
 	serveNames(t, db.namespace)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(kubectl(t, "get", operatedCluster, "-n", db.namespace, "-o", "yaml"))
-			t.Log(kubectl(t, "logs", "-n", db.namespace, "-l", "cnpg.io/cluster", "--prefix", "--ignore-errors"))
+			postMortem(t, kubectl(t, "get", operatedCluster, "-n", db.namespace, "-o", "yaml"))
+			logs := kubectl(t, "logs", "-n", db.namespace, "-l", "cnpg.io/cluster", "--prefix", "--ignore-errors")
+			postMortem(t, logs)
 			return
 		}
 		kubectl(t, "delete", operatedCluster, "-n", db.namespace, "--cascade=foreground")

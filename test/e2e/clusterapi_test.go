@@ -117,7 +117,8 @@ func newProvider(t *testing.T, in *site, onBoot func(node string)) *provider {
 	t.Cleanup(func() {
 		all := strings.Fields(p.kubectl("get", "cluster-api,bedmachines", "-o", "name"))
 		if t.Failed() {
-			t.Log(p.kubectl("get", "cluster-api", "-o", "wide"), p.kubectl("get", "machines,bedmachines", "-o", "yaml"))
+			postMortem(t, p.kubectl("get", "cluster-api", "-o", "wide"))
+			postMortem(t, p.kubectl("get", "machines,bedmachines", "-o", "yaml"))
 		}
 		for _, object := range all { // no controller runs any more
 			p.kubectl("patch", object, "--type=merge", "-p", `{"metadata": {"finalizers": null}}`)
@@ -137,7 +138,7 @@ func newProvider(t *testing.T, in *site, onBoot func(node string)) *provider {
 	t.Cleanup(func() {
 		if t.Failed() {
 			log := controller.Stderr.String()
-			t.Log(log[max(0, len(log)-8000):])
+			postMortem(t, log[max(0, len(log)-8000):])
 		}
 	})
 	in.apply(t, machinesNamespace, bedCluster)

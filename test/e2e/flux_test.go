@@ -47,7 +47,7 @@ func startFlux(t *testing.T) {
 	t.Cleanup(func() {
 		if t.Failed() {
 			log := flux.Stderr.String()
-			t.Log(log[max(0, len(log)-6000):])
+			postMortem(t, log[max(0, len(log)-6000):])
 		}
 	})
 }

@@ -37,9 +37,10 @@ func wipesNodes(t *testing.T) {
 	ctl(t, "install", "--on-drain").Expect(0)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(kubectl(t, "get", "nodes,nodeguards,nodedrains,keptdirectories,volumemoves,transfers,pv"))
-			t.Log(kubectl(t, "get", "pods", "-A", "-o", "wide"))
-			t.Log(kubectl(t, "logs", "-n", api.Namespace, "-l", api.NameLabel+"="+api.ControllerName, "--tail=40"))
+			postMortem(t, kubectl(t, "get", "nodes,nodeguards,nodedrains,keptdirectories,volumemoves,transfers,pv"))
+			postMortem(t, kubectl(t, "get", "pods", "-A", "-o", "wide"))
+			logs := kubectl(t, "logs", "-n", api.Namespace, "-l", api.NameLabel+"="+api.ControllerName, "--tail=40")
+			postMortem(t, logs)
 		}
 	})
 }
@@ -49,7 +50,7 @@ func guardNodes(t *testing.T, nodes ...string) {
 	t.Helper()
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(kubectl(t, "get", "nodeguards,nodedrains,keptdirectories", "-o", "yaml"))
+			postMortem(t, kubectl(t, "get", "nodeguards,nodedrains,keptdirectories", "-o", "yaml"))
 		}
 		kubectl(t, "delete", "nodeguards,keptdirectories", "--all", "--timeout=1m")
 		kubectl(t, "uncordon", "-l", "kubernetes.io/os")

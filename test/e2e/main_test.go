@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
 	"log"
 	"os"
 	"os/exec"
@@ -45,6 +46,8 @@ var (
 
 	source, target, bystander = hosts.Nodes()[0], hosts.Nodes()[1], hosts.Nodes()[2]
 
+	postMortems harness.Log
+
 	get  = metav1.GetOptions{}
 	list = metav1.ListOptions{}
 )
@@ -56,6 +59,12 @@ func TestMain(m *testing.M) {
 		log.Fatalf("the cluster tests cannot start (run them with `make e2e`): %v", err)
 	}
 	m.Run()
+	fmt.Print(postMortems.String())
+}
+
+// postMortem keeps the state that a failed test has left for the end of the run, where it does not bury the failure.
+func postMortem(t *testing.T, state string) {
+	_, _ = fmt.Fprintf(&postMortems, "=== STATE %s\n%s\n", t.Name(), state) // a Log cannot fail
 }
 
 func setUp() error {

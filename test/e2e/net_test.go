@@ -34,7 +34,7 @@ func newHomesickApp(t *testing.T, claims, owner string) *app {
 func deleteMovesOf(t *testing.T, namespace string) {
 	for _, move := range harness.JSON[[]moveResult](ctl(t, "transfer", "list", "-n", namespace, "-o", "json")) {
 		if t.Failed() {
-			t.Log(kubectl(t, "get", "volumemove", move.Name, "--ignore-not-found", "-o", "yaml"))
+			postMortem(t, kubectl(t, "get", "volumemove", move.Name, "--ignore-not-found", "-o", "yaml"))
 		}
 		kubectl(t, "delete", "volumemove", move.Name, "--ignore-not-found", "--wait=false")
 	}

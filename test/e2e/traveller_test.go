@@ -92,8 +92,8 @@ spec:
 func (v *traveller) remove() {
 	for _, p := range v.places() {
 		if v.t.Failed() {
-			v.t.Log(p.kubectl(v.t, "get", "pods,pvc,events", "-n", p.namespace, "-o", "wide"))
-			v.t.Log(p.kubectl(v.t, "get", "volumemoves", "-o", "wide"))
+			postMortem(v.t, p.kubectl(v.t, "get", "pods,pvc,events", "-n", p.namespace, "-o", "wide"))
+			postMortem(v.t, p.kubectl(v.t, "get", "volumemoves", "-o", "wide"))
 		}
 		doomed := []string{"namespace/" + p.namespace}
 		for name := range strings.Lines(p.kubectl(v.t, "get", "volumemoves", "-o", "name")) {
