@@ -22,8 +22,8 @@ type Swap struct {
 	// OldVolume is the name under which the old data stays, parked, with OldLabels added.
 	OldVolume string
 	OldLabels map[string]string
-	// TakeCapacity has the volume show the capacity of NewVolume, and not the one that it had.
-	// That must be no less than the claim requests.
+	// TakeCapacity has the volume show the capacity of NewVolume, and not the one that it had,
+	// unless the claim requests more. That would look like a resize that never ends.
 	TakeCapacity bool
 }
 
@@ -45,7 +45,7 @@ func (r Rebinder) Swap(ctx context.Context, b Binding, swap Swap) (bool, error) 
 		if err := r.annotate(ctx, pvc, volumehelpers.AnnSelectedNode, swap.Node); err != nil {
 			return false, err
 		}
-		pv, err = r.createSuccessor(ctx, b, swap)
+		pv, err = r.createSuccessor(ctx, b, pvc, swap)
 		if err != nil {
 			return false, err
 		}
@@ -87,7 +87,9 @@ func (r Rebinder) retire(ctx context.Context, pv *corev1.PersistentVolume, swap 
 	return r.remove(ctx, pv)
 }
 
-func (r Rebinder) createSuccessor(ctx context.Context, b Binding, swap Swap) (*corev1.PersistentVolume, error) {
+func (r Rebinder) createSuccessor(
+	ctx context.Context, b Binding, pvc *corev1.PersistentVolumeClaim, swap Swap,
+) (*corev1.PersistentVolume, error) {
 	old, err := r.mustExist(ctx, swap.OldVolume)
 	if err != nil {
 		return nil, err
@@ -115,7 +117,8 @@ func (r Rebinder) createSuccessor(ctx context.Context, b Binding, swap Swap) (*c
 	pv.Annotations[swapAnnotation] = string(r.OwnerUID)
 	pv.Spec.PersistentVolumeSource = fresh.Spec.PersistentVolumeSource
 	pv.Spec.NodeAffinity = fresh.Spec.NodeAffinity
-	if swap.TakeCapacity {
+	coversRequest := fresh.Spec.Capacity.Storage().Cmp(*pvc.Spec.Resources.Requests.Storage()) >= 0
+	if swap.TakeCapacity && coversRequest {
 		pv.Spec.Capacity = fresh.Spec.Capacity
 	}
 	pv.Spec.ClaimRef = &held.ClaimRef

@@ -40,8 +40,7 @@ func (s swapping) run(ctx context.Context) error {
 	v, m := s.v, s.v.Move
 	bound, err := m.Rebinder().Swap(ctx, v.Binding(), rebind.Swap{
 		NewVolume: v.NewVolume, Node: m.Spec.TargetNode, OldVolume: v.OldVolume, OldLabels: m.Labels(),
-		// A directory that is made for the move has no size of its own.
-		TakeCapacity: v.Block || v.Origin == api.OriginOldCopy,
+		TakeCapacity: v.Origin == api.OriginOldCopy,
 	})
 	if bound || err != nil {
 		return err

@@ -50,19 +50,32 @@ func TestARevertSendsOnlyTheNewWrites(t *testing.T) {
 	}
 }
 
-func TestADirectoryThatIsTakenBackFromALargerVolumeShowsItsOwnCapacity(t *testing.T) {
+func TestARevertFromALargerVolumeShowsTheOldCapacityIfThatCoversTheRequest(t *testing.T) {
 	onlyInFull(t)
 	t.Parallel()
-	a := newStaticApp(t, "local", source, "", "data", claimOf("", "data")+deployment)
-	larger := a.namespace + "-larger"
-	manifest := staticVolume(t, larger, "local", target, a.dir+"-larger", "storageClassName: ''")
-	apply(t, "default", strings.Replace(manifest, "1Gi", "2Gi", 1))
-	ctl(t, a.startArgs("--to-volume", larger)...).Expect(0)
-	a.expectCapacity("2Gi")
+	for request, shown := range map[string]string{"64Mi": "1Gi", "2Gi": "2Gi"} {
+		t.Run("a request of "+request, func(t *testing.T) {
+			t.Parallel()
+			class := "growing-" + strings.ToLower(request)
+			apply(t, "default", `{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: `+class+`},
+  provisioner: kubernetes.io/no-provisioner, allowVolumeExpansion: true}`)
+			t.Cleanup(func() { kubectl(t, "delete", "storageclass", class) })
+			a := newStaticApp(t, "local", source, class, "data", claimOf(class, "data")+deployment)
+			larger := a.namespace + "-larger"
+			manifest := staticVolume(t, larger, "local", target, a.dir+"-larger", "storageClassName: "+class)
+			apply(t, "default", strings.Replace(manifest, "1Gi", "2Gi", 1))
+			ctl(t, a.startArgs("--to-volume", larger)...).Expect(0)
+			a.expectCapacity("2Gi")
 
-	a.revert().Expect(0)
-	a.expectServed(source, target, source)
-	a.expectCapacity("1Gi")
+			back := harness.JSON[moveResult](a.revert("--cutover", "manual", "--detach").Expect(0)).Name
+			kubectl(t, "wait", "volumemove/"+back, "--for=condition=Ready", "--timeout=2m")
+			resize := `{"spec": {"resources": {"requests": {"storage": "` + request + `"}}}}`
+			kubectl(t, "patch", "pvc", "-n", a.namespace, "data", "-p", resize)
+			ctl(t, "transfer", "cutover", back).Expect(0)
+			a.expectServed(source, target, source)
+			a.expectCapacity(shown)
+		})
+	}
 }
 
 func TestNewWritesAreDiscardedOnlyForAnOldCopyThatIsWhole(t *testing.T) {
