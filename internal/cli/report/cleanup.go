@@ -42,7 +42,7 @@ func CleanedUp(move *api.VolumeMove, what string) string {
 	case c == nil || c.Message == "":
 		return "Deleted " + what + ".\n"
 	case slices.ContainsFunc(move.Status.Volumes, func(v api.MovedVolume) bool { return v.DeletedBy != "" }):
-		return text.Safe("Cleaned up "+what+": "+c.Message) + ".\n"
+		return text.Safe("The cleanup of "+what+" has ended: "+c.Message) + ".\n"
 	case move.Status.Phase == api.Succeeded:
 		return text.Safe("Removed the old volume, but "+c.Message) + ".\n"
 	}
