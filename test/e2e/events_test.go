@@ -9,13 +9,16 @@ import (
 	"testing"
 )
 
-// eventsOf has a line for each event of an object, with ours in the order in which they were made.
-// kubectl sorts by whole seconds, and shuffles those of one. Our events' names have the nanosecond.
+// eventsOf has a line for each of our events on an object, in the order in which they were made. kubectl takes in
+// earlier objects of the name, and shuffles the events of one second. Ours are named by UID and nanosecond.
 func eventsOf(t *testing.T, namespace, object string) string {
 	t.Helper()
-	const line = `jsonpath={range .items[*]}{.metadata.name} {.reason}: {.message}{"\n"}{end}`
-	lines := strings.Lines(kubectl(t, "events", "-n", namespace, "--for", object, "-o", line))
-	return strings.Join(slices.Sorted(lines), "")
+	const format = `jsonpath={range .items[*]}{.metadata.name} {.reason}: {.message}{"\n"}{end}`
+	uid := kubectl(t, "get", "-n", namespace, object, "-o", "jsonpath={.metadata.uid}")
+	all := kubectl(t, "events", "-n", namespace, "--for", object, "-o", format)
+	lines := slices.Sorted(strings.Lines(all))
+	ours := slices.DeleteFunc(lines, func(line string) bool { return !strings.HasPrefix(line, uid) })
+	return strings.Join(ours, "")
 }
 
 // expectEvents waits for them, since an event follows the status that it tells of.
