@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"fmt"
 	"log"
 	"os"
 	"os/exec"
@@ -46,8 +45,6 @@ var (
 
 	source, target, bystander = hosts.Nodes()[0], hosts.Nodes()[1], hosts.Nodes()[2]
 
-	postMortems harness.Log
-
 	get  = metav1.GetOptions{}
 	list = metav1.ListOptions{}
 )
@@ -59,12 +56,9 @@ func TestMain(m *testing.M) {
 		log.Fatalf("the cluster tests cannot start (run them with `make e2e`): %v", err)
 	}
 	m.Run()
-	fmt.Print(postMortems.String())
-}
-
-// postMortem keeps the state that a failed test has left for the end of the run, where it does not bury the failure.
-func postMortem(t *testing.T, state string) {
-	_, _ = fmt.Fprintf(&postMortems, "=== STATE %s\n%s\n", t.Name(), state) // a Log cannot fail
+	if err := printPostMortems(); err != nil {
+		log.Print(err)
+	}
 }
 
 func setUp() error {
